@@ -1,0 +1,37 @@
+"""Grade ulcerative colitis in endoscopy video. For research use only; not a medical device.
+
+The names in `__all__` are the public API (docs/api.md). They load on first use, so that the bundle format and the
+GPU backends import on a machine without PyAV.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .errors import GraderError
+    from .grader import Grader
+    from .images import StillGrade
+    from .output.publish import rescore
+    from .output.report import Report
+    from .output.run import Reading
+    from .rule import Rule
+    from .settings import Settings
+
+__all__ = ["Grader", "GraderError", "Reading", "Report", "Rule", "Settings", "StillGrade", "rescore"]
+
+_HOMES = {
+    "Grader": "grader",
+    "GraderError": "errors",
+    "Reading": "output.run",
+    "Report": "output.report",
+    "Rule": "rule",
+    "Settings": "settings",
+    "StillGrade": "images",
+    "rescore": "output.publish",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,0 +1,93 @@
+"""Decide whether a picture can be graded and, if not, why. Every measure is taken at one size."""
+
+import cv2
+import numpy as np
+
+from .picture import Pixels, resize
+
+READABLE = "readable"
+REASONS = {
+    "no_signal": "no signal",
+    "dark": "too dark",
+    "glare": "glare",
+    "blur": "blurred",
+    "red_out": "red-out",
+    "frozen": "frozen picture",
+    "stool": "stool",
+    "dye": "dye",
+    "not_endoscope": "not an endoscope picture",
+    "damaged": "damaged data",
+    "gap": "no frames",
+    "excluded": "excluded by the reader",
+}
+OUTSIDE = frozenset({"no_signal", "dark", "frozen", "not_endoscope", "gap"})  # nothing shows a scope in a body
+
+_SIDE = 128
+_y, _x = np.mgrid[:_SIDE, :_SIDE]
+# The middle of the picture, clear of its corners, of burned-in text at the left and of an inset below that.
+_MIDDLE = np.flatnonzero((np.hypot(_x - 68, _y - 62) <= 54) & (_x >= 30) & ((_x >= 56) | (_y < 78)))
+
+
+def assess(picture: Pixels) -> str:
+    """READABLE or a key of REASONS, from this picture alone."""
+    small = resize(picture, _SIDE, _SIDE)
+    red, green, blue = np.ascontiguousarray(small.reshape(-1, 3).take(_MIDDLE, 0).T, np.float32)
+    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+    flat = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3))).take(_MIDDLE) <= 1).mean()
+    brightest = np.maximum(np.maximum(red, green), blue)
+    lit = brightest > 40
+    if lit.mean() < 0.3:
+        return "no_signal" if flat > 0.8 and np.median(brightest) < 4 else "dark"
+    if (np.minimum(green, red) > 232).mean() > 0.4:
+        return "glare"
+
+    def share(pixels: np.ndarray) -> float:
+        return float((pixels & lit).sum() / lit.sum())
+
+    tissue = share((red > 1.03 * green) & (red > 0.87 * blue))
+    if tissue < 0.6 and flat > 0.5:
+        return "no_signal"  # colour bars, a blue screen, a menu
+    fine, coarse = _detail(grey)
+    if fine > 12 and fine > 3.2 * coarse:
+        return "no_signal"  # snow
+    if share((blue > 1.2 * red) & (green > 1.05 * red)) > 0.2:
+        return "dye"
+    if share((green - blue > 0.85 * (red - green)) & (blue < 0.58 * green) & (green < 1.3 * red)) > 0.4:
+        return "stool"
+    if tissue < 0.35:
+        return "not_endoscope"
+    # Colour alone never sets a frame aside as red-out: a bleeding wall is as red, but it has detail.
+    if fine < 1.15 or fine < 1.35 * coarse:
+        return "red_out" if coarse < 0.7 and green.sum() < 0.42 * red.sum() else "blur"
+    return READABLE
+
+
+def _detail(grey: Pixels) -> tuple[float, float]:
+    """Contrast at two scales, in percent of local brightness, in the sharpest fifth of the picture.
+
+    Blur lowers the fine scale first, so their ratio finds it in a picture of any contrast.
+    """
+    sharp, soft = (cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma) for sigma in (0.7, 1.6))
+    bands = np.abs([cv2.Laplacian(sharp, cv2.CV_32F).take(_MIDDLE), (sharp - soft).take(_MIDDLE)])
+    rank = len(_MIDDLE) * 4 // 5
+    fine, coarse = np.partition(100 * bands / (soft.take(_MIDDLE) + 20), rank)[:, rank]
+    return float(fine), float(coarse)
+
+
+class Gate:
+    """`assess` for a video, where a picture can also be frozen."""
+
+    FROZEN_AFTER_S = 0.9
+    STILL = 0.7  # mean change in grey levels; below it lie noise and a codec's refreshes
+
+    def __init__(self) -> None:
+        self._view: Pixels | None = None
+        self._since_s = 0.0
+
+    def __call__(self, picture: Pixels, time_s: float) -> str:
+        # Compared with the view's first frame, not the previous one, or slow movement would pass for none.
+        view = resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 32, 32)[4:28, 8:30]
+        if self._view is None or cv2.absdiff(view, self._view).mean() > self.STILL:
+            self._view, self._since_s = view, time_s
+        state = assess(picture)
+        return "frozen" if state == READABLE and time_s - self._since_s > self.FROZEN_AFTER_S else state

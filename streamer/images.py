@@ -1,0 +1,69 @@
+"""Grade stills through the same preparation, gate and model as video."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .errors import GraderError
+from .gate import READABLE, assess
+from .intake import UNFAMILIAR, Sample, classify
+from .model import Model
+from .output.pictures import with_heat
+from .picture import Pixels, box_of, resize
+from .settings import Settings
+from .stills import crop_picture, read_still
+
+log = logging.getLogger("streamer")
+
+
+@dataclass(frozen=True)
+class StillGrade:
+    path: Path
+    state: str  # "readable", or why not; "damaged" for a file that can't be read
+    grade: int | None = None
+    probabilities: tuple[float, ...] | None = None
+    unfamiliar: bool = False  # unlike the model's training data
+    picture: Pixels | None = field(default=None, repr=False, compare=False)  # the endoscope picture
+    heat_map: Pixels | None = field(default=None, repr=False, compare=False)  # where the evidence for `grade` lies
+
+
+def grade_stills(
+    model: Model, paths: Sequence[Path], settings: Settings, explain: bool = False
+) -> Iterator[StillGrade]:
+    """With `explain`, each result carries its pictures and an unreadable file is an error."""
+    preparation = model.bundle.preparation
+    for at in range(0, len(paths), model.backend.batch):
+        batch, samples = paths[at : at + model.backend.batch], []
+        for path in batch:
+            try:
+                image = read_still(path)
+                picture = crop_picture(image, settings.crop and box_of(str(path), settings.crop, *image.shape[1::-1]))
+            except GraderError as error:
+                if explain:
+                    raise
+                log.warning("%s", error)
+                samples.append(Sample(0, "damaged"))
+                continue
+            square = resize(picture, preparation.picture_size, preparation.picture_size)
+            state = assess(square)
+            samples.append(
+                Sample(
+                    0, state, square, preparation(square) if state == READABLE else None, picture if explain else None
+                )
+            )
+        classify(model.backend, samples)
+        for path, sample in zip(batch, samples, strict=True):
+            if sample.probabilities is None or sample.heat is None:
+                yield StillGrade(path, sample.state, picture=sample.picture)
+                continue
+            grade, probabilities = (
+                int(sample.probabilities.argmax()),
+                tuple(sample.probabilities.astype(float).round(4).tolist()),
+            )
+            heat_map = (
+                None if sample.picture is None else with_heat(sample.picture, sample.heat, grade, preparation.crop)
+            )
+            yield StillGrade(
+                path, READABLE, grade, probabilities, sample.unfamiliarity > UNFAMILIAR, sample.picture, heat_map
+            )

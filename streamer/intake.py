@@ -1,0 +1,70 @@
+"""From a decoded frame to what the model sees, and from the model's outputs back to the frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from av import VideoFrame
+
+from .backends.base import Backend
+from .errors import GraderError
+from .gate import READABLE, Gate
+from .picture import Pixels
+from .prepare import Preparation
+from .settings import Settings
+from .sources.shrink import Shrinker
+
+UNFAMILIAR = 1.0  # above this a frame is unlike the training data
+ALIEN = 2.5  # and above this it is not graded
+PICTURE_SIDE = 400  # of the pictures that a run keeps
+
+
+@dataclass
+class Sample:
+    """One analysed frame on its way through the stages."""
+
+    time_s: float
+    state: str
+    square: Pixels | None = None  # the picture as the gate saw it
+    prepared: Pixels | None = None
+    picture: Pixels | None = None  # one frame a second has one, to keep
+    probabilities: np.ndarray | None = None
+    heat: np.ndarray | None = None
+    unfamiliarity: float = 0.0
+
+
+class Intake:
+    """Finds the picture, gates it and prepares it, for one source's frames in order."""
+
+    def __init__(self, name: str, preparation: Preparation, settings: Settings, pixel_aspect: float = 1.0) -> None:
+        self.shrinker = Shrinker(name, settings.crop, pixel_aspect)
+        self._preparation, self._keeps_pictures = preparation, settings.pictures
+        self._gate = Gate()
+        self._kept_second = -1
+
+    def __call__(self, time_s: float, frame: VideoFrame) -> Sample:
+        if frame.is_corrupt:
+            return Sample(time_s, "damaged")
+        self.shrinker.follow(frame, time_s)
+        picture = self.shrinker.square(frame, self._preparation.picture_size)
+        sample = Sample(time_s, self._gate(picture, time_s), picture)
+        if sample.state == READABLE:
+            sample.prepared = self._preparation(picture)
+            if self._keeps_pictures and int(time_s) > self._kept_second:
+                sample.picture, self._kept_second = self.shrinker.to_scale(frame, PICTURE_SIDE), int(time_s)
+        return sample
+
+
+def classify(backend: Backend, samples: Sequence[Sample]) -> None:
+    """Grade the readable samples, in one batch."""
+    if not (readable := [sample for sample in samples if sample.prepared is not None]):
+        return
+    outputs = backend(np.stack([sample.prepared for sample in samples if sample.prepared is not None]))
+    if not np.isfinite(outputs.probabilities).all():
+        raise GraderError(f"backend {backend.name} returned probabilities that are not numbers")
+    for sample, probabilities, heat, unfamiliarity in zip(readable, *outputs, strict=True):
+        sample.prepared, sample.unfamiliarity = None, float(unfamiliarity)
+        if unfamiliarity > ALIEN:
+            sample.state, sample.picture = "not_endoscope", None
+        else:
+            sample.probabilities, sample.heat = probabilities, heat

@@ -1,0 +1,1 @@
+"""Live sources: one or several rooms on one backend."""

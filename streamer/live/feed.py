@@ -1,0 +1,199 @@
+"""Read one live source in a thread of its own, for as long as it takes, without ever falling behind it."""
+
+import logging
+import math
+import threading
+import time
+from collections import Counter, deque
+from contextlib import closing, nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+from av import VideoFrame
+
+from ..errors import GraderError
+from ..settings import Settings
+from ..sources.clock import TICK_S, Sampler
+from ..sources.container import open_source
+from ..sources.decoder import Decoder
+from ..sources.source import Source
+from .recorder import Recorder
+
+QUEUE = 16  # frames
+MAX_AGE_S = 0.5  # a frame that has waited longer is dropped
+MAX_BEHIND_S = 1.0  # a decoder that is further behind skips to the next key frame
+FIRST_CONNECTION_S = 10.0
+RETRY_S = (0.25, 4.0)  # the first wait and the longest
+
+log = logging.getLogger("streamer")
+
+
+class Arrival(NamedTuple):
+    time_s: float
+    frame: VideoFrame | None  # None: the source is away
+    received: float  # by time.perf_counter
+
+
+class Feed:
+    """`patient` keeps trying a source that has never answered, as one room among several must."""
+
+    def __init__(
+        self, source: Source, settings: Settings, folder: Path, nvdec: bool, wake: threading.Event, patient: bool
+    ) -> None:
+        self.source, self._settings, self._folder, self._nvdec = source, settings, folder, nvdec
+        self._wake, self._patient = wake, patient
+        self.counts: Counter[str] = Counter(decoded=0, dropped=0, damaged=0, reconnections=0)
+        self.connected = self.ended = False
+        self.error: BaseException | None = None
+        self.problems: list[str] = []
+        self.pixel_aspect = 1.0
+        self.end_s = 0.0  # where the latest frame ends
+        self._last = (-math.inf, 0.0)  # the latest time given out, and perf_counter then
+        self._sampler = Sampler(settings.fps)
+        self._queue: deque[Arrival] = deque()
+        self._changed, self._stopping = threading.Condition(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="feed", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def join(self, timeout_s: float) -> None:
+        self._thread.join(timeout_s)
+
+    @property
+    def finished(self) -> bool:
+        return self.ended and not self._queue
+
+    def drop(self, count: int = 1) -> None:
+        with self._changed:
+            self.counts["dropped"] += count
+
+    def take(self) -> Arrival | None:
+        """The oldest arrival that is still worth grading."""
+        with self._changed:
+            self._changed.notify()
+            while self._queue:
+                arrival = self._queue.popleft()
+                if arrival.frame is None or time.perf_counter() - arrival.received <= MAX_AGE_S or not self._queue:
+                    return arrival
+                self.drop()
+        return None
+
+    def _put(self, arrival: Arrival) -> None:
+        with self._changed:
+            if len(self._queue) >= QUEUE:
+                oldest = next((at for at, queued in enumerate(self._queue) if queued.frame is not None), 0)
+                del self._queue[oldest]  # a gap's marker stays
+                self.drop()
+            self._queue.append(arrival)
+        self._wake.set()
+
+    def _run(self) -> None:
+        try:
+            if self.source.kind == "frames":
+                self._read_arrays()
+            else:
+                self._read_with_retries()
+        except BaseException as error:
+            self.error = error
+        finally:
+            self.connected, self.ended = False, True
+            self._wake.set()
+
+    def _read_with_retries(self) -> None:
+        began, wait_s, told = time.perf_counter(), RETRY_S[0], ""
+        while not self._stopping.is_set():
+            before = self.counts["decoded"]
+            try:
+                fault = f"{self.source.name}: {self._read() or 'the stream ended'}"
+            except GraderError as error:
+                fault = str(error)
+                if not self.source.reconnects:
+                    raise
+            if not self.counts["decoded"] and not (self.source.reconnects and self._patient):
+                if self.source.kind != "network" or time.perf_counter() - began > FIRST_CONNECTION_S:
+                    raise GraderError(fault.replace("the stream ended", "none of its frames can be decoded"))
+            elif not self.source.reconnects or self._stopping.is_set():
+                return
+            if self.counts["decoded"] > before:
+                wait_s = RETRY_S[0]
+                self._mark_gap(self.end_s)
+            if self.connected or fault != told:
+                log.warning("%s; trying again", fault)
+            self.connected, told = False, fault
+            self._stopping.wait(wait_s)
+            wait_s = min(2 * wait_s, RETRY_S[1])
+            if self.counts["decoded"]:
+                self._mark_gap(self._now_s())
+
+    def _now_s(self) -> float:
+        """The feed's time carries on by the wall clock while the source is away."""
+        return max(self._last[0] + time.perf_counter() - self._last[1], self.end_s) + 2 * TICK_S
+
+    def _mark_gap(self, time_s: float) -> None:
+        self.end_s = time_s
+        self._put(Arrival(time_s, None, time.perf_counter()))
+
+    def _read(self) -> str | None:
+        """One connection; returns why it failed, if it did."""
+        with (
+            open_source(self.source, self._settings, self._nvdec) as opened,
+            closing(Recorder(self._folder, opened.stream)) if self._settings.record else nullcontext() as recorder,
+        ):
+            decoder = Decoder(opened, live=True, on_packet=recorder and recorder.packet)
+            self.pixel_aspect = decoder.pixel_aspect
+            offset_s = started = on_time = 0.0
+            damaged = skipped = 0
+            for time_s, frame in decoder:
+                now, received = time.perf_counter(), decoder.received
+                if self._stopping.is_set():
+                    return None
+                if decoder.decoded == 1:
+                    if self.counts["decoded"]:
+                        offset_s = self._now_s()
+                        self.counts["reconnections"] += 1
+                        log.warning("%s: connected again", self.source.name)
+                    self.connected, started, on_time = True, now, now
+                if self.source.kind == "replay" or self.source.device_format == "lavfi":  # these never make us wait
+                    self._stopping.wait(started + time_s - now)
+                    received = started + time_s - (now - received)
+                elif decoder.waited_s > 0.004:  # nothing was waiting to be read, whatever the source's clock says
+                    on_time = now - time_s
+                if now - time_s - on_time > MAX_BEHIND_S:
+                    decoder.skip_to_keyframe = True
+                if self.source.kind == "pipe" and time_s > now - started:
+                    received = self._wait_for_room()  # a file poured in is early, not late: nothing need be dropped
+                self.counts["damaged"] += decoder.damaged - damaged
+                self.drop(decoder.skipped - skipped)
+                damaged, skipped = decoder.damaged, decoder.skipped
+                self._offer(offset_s + time_s, offset_s + decoder.end_s, frame, received)
+                if recorder:
+                    recorder.frame(frame, time_s)
+            if not self.source.reconnects:
+                self.problems = decoder.problems()
+            return decoder.read_error
+
+    def _wait_for_room(self) -> float:
+        with self._changed:
+            while len(self._queue) >= 2 and not self._stopping.is_set():
+                self._changed.wait(0.1)
+        return time.perf_counter()
+
+    def _read_arrays(self) -> None:
+        started = None
+        for pixels in self.source.frames:
+            if self._stopping.is_set():
+                return
+            now, self.connected = time.perf_counter(), True
+            started = started or now
+            time_s = max(now - started, self._last[0] + 2 * TICK_S)
+            self._offer(time_s, time_s, VideoFrame.from_ndarray(pixels, format="rgb24"), now)
+
+    def _offer(self, time_s: float, end_s: float, frame: VideoFrame, received: float) -> None:
+        self.counts["decoded"] += 1
+        self.end_s, self._last = end_s, (time_s, time.perf_counter())
+        if self._sampler.takes(time_s):
+            self._put(Arrival(time_s, frame, received))

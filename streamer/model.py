@@ -1,0 +1,35 @@
+"""A bundle together with the backend that runs it."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from .backends import open_backend
+from .bundle import Bundle
+
+
+class Model:
+    def __init__(self, bundle: str | Path = "default", backend: str = "auto", threads: int | None = None) -> None:
+        self.bundle = Bundle.load(bundle)
+        self.backend, self.why = open_backend(self.bundle, backend, threads)
+
+    @cached_property
+    def nvdec(self) -> bool:
+        """Decode on the GPU where the model runs on one and FFmpeg can reach it."""
+        from .sources.devices import nvdec_fault
+
+        return self.backend.device != "CPU" and nvdec_fault() is None
+
+    def summary(self) -> dict[str, Any]:
+        """What a report says of the model."""
+        return {
+            "name": self.bundle.name,
+            "architecture": self.bundle.architecture["name"],
+            "id": self.bundle.identity(),
+            "trained_on": self.bundle.training.get("data", ""),
+            "note": self.bundle.training.get("note", ""),
+            "backend": self.backend.name,
+            "precision": self.backend.precision,
+            "device": self.backend.device,
+            "why": self.why,
+        }

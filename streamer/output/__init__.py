@@ -1,0 +1,1 @@
+"""What a run writes: its log, its pictures, and the reports made from them."""

@@ -1,0 +1,54 @@
+"""Choose the few distinct pictures that show why a procedure got its grade."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..picture import resize
+from ..rule import Stretch, Verdict
+from .log import Log
+from .pictures import Kept, Pictures
+
+MOST = 4
+_TRIED = 40
+
+
+@dataclass(frozen=True)
+class Evidence:
+    kept: Kept
+    grade: int  # the one that it is evidence for
+    probability: float  # of that grade, in this frame
+    role: str  # "decided", "supports" or "uncounted"
+
+
+def choose_evidence(
+    log: Log, pictures: Pictures, verdict: Verdict, allowed: np.ndarray | bool = True
+) -> list[Evidence]:
+    """From the deciding stretch first, then from elsewhere; last, one from a worse stretch that didn't count."""
+    rows = np.flatnonzero(np.isin(log.times, pictures.times) & log.readable & allowed)
+    chosen: list[Evidence] = []
+    looks: list[np.ndarray] = []
+
+    def take(grade: int, stretch: Stretch | None, role: str, count: int) -> None:
+        times, probabilities = log.times[rows], log.probabilities[rows]
+        fits = probabilities.argmax(1) == grade
+        if stretch:
+            fits = (times >= stretch.start_s) & (times < stretch.end_s) & (probabilities[:, grade:].sum(1) > 0.25)
+        wanted = len(chosen) + count
+        for row in rows[fits][np.argsort(-probabilities[fits, grade], kind="stable")][:_TRIED]:
+            if len(chosen) >= wanted:
+                return
+            kept = pictures.nearest(log.times[row])
+            look = cv2.cvtColor(resize(kept.picture(), 16, 16), cv2.COLOR_RGB2GRAY).ravel() + np.linspace(0, 1e-3, 256)
+            if role == "uncounted" or all(np.corrcoef(look, other)[0, 1] < 0.95 for other in looks):
+                chosen.append(Evidence(kept, grade, float(log.probabilities[row, grade]), role))
+                looks.append(look)
+
+    if verdict.stretch:
+        take(verdict.mes, verdict.stretch, "decided", MOST - 1)
+    take(verdict.mes, None, "supports", MOST - len(chosen) - bool(verdict.uncounted))
+    chosen.sort(key=lambda evidence: evidence.kept.time_s)
+    if verdict.uncounted:
+        take(verdict.uncounted.grade, verdict.uncounted, "uncounted", 1)
+    return chosen

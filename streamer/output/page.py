@@ -1,0 +1,72 @@
+"""`report.html`: one page, with no script and nothing outside itself. The app shows the same parts."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ..gate import REASONS
+from ..grades import COLOURS, INKS, NAMES, NOTICE
+from ..sample import NOTE
+from .evidence import choose_evidence
+from .log import Log
+from .pictures import Pictures, data_url, with_heat
+from .report import Report, clock
+from .review import Review
+
+TEMPLATES = Path(__file__).with_name("templates")
+_TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400)
+
+
+@cache
+def templates(*more: Path) -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader([*more, TEMPLATES])
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.globals.update(
+        COLOURS=COLOURS, INKS=INKS, NAMES=NAMES, REASONS=REASONS, NOTICE=NOTICE, SYNTHETIC=NOTE, ticks=_ticks
+    )
+    environment.filters.update(clock=clock, percent="{:.0%}".format, seconds=_seconds)
+    return environment
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds // 60)} min {int(seconds % 60)} s"
+
+
+def _ticks(start_s: float, end_s: float) -> Sequence[int]:
+    step = next((step for step in _TICKS_S if (end_s - start_s) / step <= 10), _TICKS_S[-1])
+    return [tick for tick in range(int(start_s) // step * step, int(end_s) + 1, step) if start_s <= tick < end_s]
+
+
+def page_context(folder: Path, log: Log, report: Report, review: Review | None) -> dict[str, Any]:
+    """Evidence follows the reader's exclusions, so that it shows what still counts."""
+    applied = review or Review()
+    verdict = applied.verdict(log, report) if report.mes is not None else None
+    evidence = choose_evidence(log, Pictures(folder), verdict, applied.included(log.times)) if verdict else []
+    frames = [
+        {
+            "time_s": item.kept.time_s,
+            "grade": item.grade,
+            "probability": item.probability,
+            "role": item.role,
+            "picture": data_url(picture := item.kept.picture()),
+            "heat": data_url(with_heat(picture, item.kept.heat, item.grade, item.kept.seen))
+            if item.kept.heat.size > 4
+            else None,
+        }
+        for item in evidence
+    ]
+    return {
+        "report": report,
+        "stretches": log.stretches(),
+        "verdict": verdict,
+        "evidence": frames,
+        "review": review,
+        "result": review and review.result(log, report),
+    }
+
+
+def render_page(folder: Path, log: Log, report: Report, review: Review | None) -> str:
+    return templates().get_template("report.html").render(page_context(folder, log, report, review))

@@ -1,0 +1,166 @@
+"""The procedure's report, as a pure function of its record."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ..gate import OUTSIDE, READABLE
+from ..grades import GRADES, NOTICE
+from ..rule import Frames, Rule, Stretch, Verdict, judge
+from .log import Facts, Log
+
+BORDERLINE = 0.6  # confidence below this asks for a reader
+POOR_COVERAGE = 0.5  # as does a readable share of the examination below this
+SHORT_S = 8.0  # and less readable time than this
+UNFAMILIAR_SHARE = 0.5  # and more unfamiliar frames than this
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """`report.json`; docs/outputs.md describes each field."""
+
+    schema_version: int = 1
+    status: str
+    mes: int | None
+    confidence: float | None
+    needs_reader: bool
+    warnings: list[str]
+    remission: dict[str, bool] | None
+    duration_s: float
+    readable_s: float
+    seconds_per_grade: list[float]
+    unreadable_s: dict[str, float]
+    frames: dict[str, int]
+    evidence: dict[str, float] | None
+    uncounted: dict[str, float] | None
+    burden: dict[str, Any] | None
+    unfamiliar_share: float | None
+    gaps: list[list[float]]
+    problems: list[str]
+    source: str
+    started: str
+    synthetic: bool
+    fps: float | None
+    model: dict[str, Any]
+    rule: dict[str, Any]
+    performance: dict[str, Any]
+    notice: str = NOTICE
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+
+
+def readable_frames(log: Log, within: np.ndarray | bool = True) -> Frames:
+    chosen = log.readable & within
+    return Frames(log.times[chosen], log.spans[chosen], log.probabilities[chosen])
+
+
+def verdict_of(frames: Frames, examined_s: float, rule: Rule) -> Verdict | None:
+    """None where too little is readable: under the rule's minimum, or under both a tenth and 30 seconds."""
+    enough = frames.spans.sum() >= max(rule.min_readable_s, min(0.1 * examined_s, 30)) - 1e-6
+    return judge(frames, rule) if enough and len(frames.times) > 1 else None
+
+
+def examination(log: Log) -> tuple[float, float]:
+    """From the first frame inside the body to the last."""
+    inside = np.flatnonzero([state not in OUTSIDE for state in log.states])
+    return (
+        (float(log.times[inside[0]]), float(log.times[inside[-1]] + log.spans[inside[-1]])) if len(inside) else (0, 0)
+    )
+
+
+def build_report(log: Log, facts: Facts) -> Report:
+    rule, frames, stretches = Rule(**facts.rule), readable_frames(log), log.stretches()
+    began_s, ended_s = examination(log)
+    verdict = verdict_of(frames, ended_s - began_s, rule)
+    per_grade = [round(float(log.spans[log.grades == grade].sum()), 3) for grade in GRADES]
+    readable_s = round(sum(per_grade), 3)
+    unreadable_s: dict[str, float] = {}
+    for start, end, state, _ in stretches:
+        if state != READABLE:
+            unreadable_s[state] = unreadable_s.get(state, 0) + end - start
+    gaps = [[round(start, 3), round(end, 3)] for start, end, state, _ in stretches if state == "gap"]
+    problems = list(facts.problems)
+    if log.torn or not facts.finished:
+        problems.append("the run stopped before it finished")
+    if facts.live and any(began_s < start < ended_s for start, _ in gaps):
+        problems.append("the feed was lost during the procedure")
+    unfamiliar = min(facts.unfamiliar / len(frames.times), 1) if len(frames.times) else None
+    warnings = ["Too little of the video is readable to give a grade."]
+    if verdict:
+        warnings = _doubts(verdict, log, readable_s, ended_s - began_s, unfamiliar or 0)
+    warnings += [f"Incomplete: {problem}." for problem in problems]
+    return Report(
+        status="ungradable" if verdict is None else "partial" if problems else "complete",
+        mes=verdict and verdict.mes,
+        confidence=verdict and round(verdict.confidence, 3),
+        needs_reader=bool(warnings),
+        warnings=warnings,
+        remission=verdict and remission(verdict.mes),
+        duration_s=round(log.duration_s, 3),
+        readable_s=readable_s,
+        seconds_per_grade=per_grade,
+        unreadable_s={state: round(seconds, 3) for state, seconds in unreadable_s.items()},
+        frames={
+            "decoded": max(facts.decoded, analysed := int((log.states != "gap").sum())),
+            "analysed": analysed,
+            "readable": len(frames.times),
+            "dropped": facts.dropped,
+            "damaged": facts.damaged,
+        },
+        evidence=_rounded(verdict and verdict.stretch),
+        uncounted=_rounded(verdict and verdict.uncounted),
+        burden=verdict and _burden(log),
+        unfamiliar_share=unfamiliar and round(unfamiliar, 3),
+        gaps=gaps,
+        problems=problems,
+        source=facts.source,
+        started=facts.started,
+        synthetic=facts.synthetic,
+        fps=facts.fps,
+        model=facts.model,
+        rule={key: list(value) if isinstance(value, tuple) else value for key, value in asdict(rule).items()},
+        performance=facts.performance,
+    )
+
+
+def remission(mes: int) -> dict[str, bool]:
+    return {"mes_0": mes == 0, "mes_0_or_1": mes <= 1}
+
+
+def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float, unfamiliar: float) -> list[str]:
+    doubts = []
+    if verdict.confidence < BORDERLINE:
+        doubts.append(f"The grade is borderline (confidence {verdict.confidence:.0%}).")
+    if worse := verdict.uncounted:
+        doubts.append(
+            f"A stretch at {clock(worse.start_s)} may be MES {worse.grade}; it was too brief or weak to count."
+        )
+    if readable_s < max(SHORT_S, POOR_COVERAGE * examined_s):
+        doubts.append(f"Coverage is poor: {readable_s:.0f} s of the {examined_s:.0f} s examined are readable.")
+    if unfamiliar > UNFAMILIAR_SHARE:
+        doubts.append(f"The video is unlike the model's training data ({unfamiliar:.0%} of its readable frames).")
+    if log.interval_s > 1.05:
+        doubts.append(f"Frames are {log.interval_s:.1f} s apart, so short findings may be missed or overweighted.")
+    return doubts
+
+
+def _rounded(stretch: Stretch | None) -> dict[str, float] | None:
+    return stretch and {key: round(value, 3) for key, value in asdict(stretch).items()}
+
+
+def _burden(log: Log) -> dict[str, Any]:
+    """How much disease was seen, and when: the mean smoothed grade of readable time."""
+    spans, grades = log.spans[log.readable], log.grades[log.readable]
+    minutes = (log.times[log.readable] // 60).astype(int)
+    seconds, totals = (
+        np.bincount(minutes, weights, int(log.times[-1] // 60) + 1) for weights in (spans, spans * grades)
+    )
+    return {
+        "mean_grade": round(float(totals.sum() / seconds.sum()), 3),
+        "share_mes_2_or_3": round(float(spans[grades >= 2].sum() / spans.sum()), 3),
+        "per_minute": [round(float(total / s), 2) if s else None for total, s in zip(totals, seconds, strict=True)],
+    }

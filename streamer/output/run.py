@@ -1,0 +1,152 @@
+"""Write one procedure's record as it happens, so that a crash loses at most a second."""
+
+import os
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from .. import sample as synthetic
+from ..errors import GraderError
+from ..files import write_json
+from ..intake import UNFAMILIAR, Sample
+from ..model import Model
+from ..picture import Pixels
+from ..settings import Settings
+from ..smoothing import Smoother
+from .log import FACTS, FRAMES, HEADER, Facts, format_row
+from .pictures import PICTURES, format_picture
+from .publish import OUTPUT_FILES, publish
+from .report import Report
+
+SYNC_EVERY_S = 0.5
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One analysed frame, as it is graded."""
+
+    source: str
+    time_s: float
+    state: str  # "readable", or why not
+    grade: int | None  # smoothed
+    confidence: float | None  # that grade's smoothed probability
+    probabilities: tuple[float, ...] | None  # this frame's own
+    length_s: float | None  # the recording's, where it is known
+    picture: Pixels | None = field(default=None, repr=False, compare=False)  # squashed to a square, for a preview
+
+
+def holds_a_run(folder: Path) -> bool:
+    return any((folder / name).exists() for name in OUTPUT_FILES)
+
+
+def refuse_to_overwrite(folder: Path, settings: Settings) -> None:
+    if holds_a_run(folder) and not settings.overwrite:
+        raise GraderError(f"{folder}: it holds an earlier run; choose another --out, or add --overwrite")
+
+
+class Run:
+    """Touches nothing on disk before its first frame."""
+
+    def __init__(
+        self, folder: Path, source: str, model: Model, settings: Settings, length_s: float | None = None
+    ) -> None:
+        rule = settings.rule or model.bundle.rule
+        self.folder, self._settings, self._length_s = folder, settings, length_s
+        self.facts = Facts(
+            source=source,
+            started=datetime.now().astimezone().isoformat(timespec="seconds"),
+            synthetic=source == synthetic.NAME,
+            model=model.summary(),
+            fps=settings.fps,
+            rule=asdict(rule),
+        )
+        self._smooth, self._seen = Smoother(rule.smooth_s), model.bundle.preparation.crop
+        self._files: dict[str, TextIO] = {}
+        self._began, self._synced = time.perf_counter(), 0.0
+        self._analysed = 0
+        self._latencies: Counter[float] = Counter()  # by milliseconds to two digits, so it stays small
+
+    def add(self, sample: Sample, received: float | None = None) -> Reading:
+        """Smooth and log a frame. `received` is a live frame's arrival, by `time.perf_counter`."""
+        grade = confidence = own = None
+        if sample.probabilities is not None:
+            rounded = sample.probabilities.astype(float).round(4)  # as logged, so that a rescore smooths alike
+            smoothed = self._smooth(round(sample.time_s, 3), rounded)
+            grade, confidence, own = int(smoothed.argmax()), round(float(smoothed.max()), 4), tuple(rounded.tolist())
+            self.facts.unfamiliar += sample.unfamiliarity > UNFAMILIAR
+        elif sample.state == "gap":
+            self._smooth.reset()
+        if received is not None:
+            self._latencies[float(f"{1000 * (time.perf_counter() - received):.2g}")] += 1
+        self._analysed += sample.state != "gap"
+        try:
+            if not self._files:
+                self._open()
+            self._files[FRAMES].write(format_row(sample.time_s, sample.state, own, grade))
+            if sample.picture is not None and sample.heat is not None:
+                self._files[PICTURES].write(format_picture(sample.time_s, sample.picture, sample.heat, self._seen))
+            if time.perf_counter() - self._synced > SYNC_EVERY_S:
+                self._sync()
+        except OSError as error:
+            raise self._unwritable(error) from error
+        return Reading(
+            self.facts.source,
+            round(sample.time_s, 3),
+            sample.state,
+            grade,
+            confidence,
+            own,
+            self._length_s,
+            sample.square,
+        )
+
+    def finish(self) -> Report:
+        self.facts.finished = True
+        try:
+            if not self._files:
+                self._open()
+            self._sync()
+            self.close()
+            return publish(self.folder)
+        except OSError as error:
+            raise self._unwritable(error) from error
+
+    def close(self) -> None:
+        for file in self._files.values():
+            with suppress(OSError):  # a full disk has been reported already
+                file.close()
+
+    def _unwritable(self, error: OSError) -> GraderError:
+        kept = "; --rescore makes a report of what was logged" if self._files else ""
+        return GraderError(f"{self.folder}: can't write there ({error.strerror}){kept}")
+
+    def _open(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for name in OUTPUT_FILES if self._settings.overwrite else ():
+            (self.folder / name).unlink(missing_ok=True)
+        for name in (FRAMES, PICTURES) if self._settings.pictures else (FRAMES,):
+            # "x": of two runs started into one folder, one fails. Line buffering hands each row to the system at once.
+            self._files[name] = (self.folder / name).open("x", buffering=1, encoding="utf-8", newline="")
+        self._files[FRAMES].write(HEADER + "\n")
+
+    def _sync(self) -> None:
+        for file in self._files.values():
+            os.fsync(file.fileno())
+        self._synced = time.perf_counter()
+        wall_s = self._synced - self._began
+        self.facts.performance.update(
+            wall_s=round(wall_s, 3),
+            decoded_fps=round(self.facts.decoded / wall_s, 2),
+            analysed_fps=round(self._analysed / wall_s, 2),
+        )
+        if self._latencies:
+            values, counts = zip(*self._latencies.items(), strict=True)
+            ranks = np.percentile(values, [50, 95, 99, 100], weights=counts, method="inverted_cdf")
+            self.facts.performance["latency_ms"] = dict(zip(("p50", "p95", "p99", "max"), ranks.tolist(), strict=True))
+        write_json(self.folder / FACTS, asdict(self.facts))

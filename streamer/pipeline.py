@@ -1,0 +1,110 @@
+"""A recording's whole journey: decode, sample, find the picture, gate, batch, classify, smooth, log, report."""
+
+import queue
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar
+
+from .errors import GraderError
+from .intake import Intake, Sample, classify
+from .model import Model
+from .output.report import Report
+from .output.run import Reading, Run, refuse_to_overwrite
+from .picture import Pixels
+from .prepare import Preparation
+from .settings import Settings
+from .sources.clock import Sampler
+from .sources.container import open_source
+from .sources.decoder import Decoder
+from .sources.source import Source
+
+T = TypeVar("T")
+
+
+def analyse_recording(
+    model: Model,
+    source: Source,
+    out: Path,
+    settings: Settings,
+    on_frame: Callable[[Reading], None],
+    stop: threading.Event,
+) -> Report:
+    with open_source(source, settings, model.nvdec) as opened:
+        refuse_to_overwrite(out, settings)
+        decoder, sampler = Decoder(opened), Sampler(settings.fps)
+        intake = Intake(source.address, model.bundle.preparation, settings, decoder.pixel_aspect)
+        samples = (intake(time_s, frame) for time_s, frame in decoder if sampler.takes(time_s))
+
+        with closing(Run(out, source.name, model, settings, decoder.length_s)) as run:
+            with closing(_ahead(_batches(samples, model.backend.batch))) as batches:
+                for batch in batches:
+                    classify(model.backend, batch)
+                    run.facts.decoded = decoder.decoded
+                    for sample in batch:
+                        on_frame(run.add(sample))
+                    if stop.is_set():
+                        run.facts.problems.append("interrupted")
+                        break
+                else:
+                    run.facts.end_s = decoder.end_s
+
+            if not decoder.decoded:
+                raise GraderError(f"{source.address}: none of its frames can be decoded")
+            run.facts.decoded, run.facts.damaged = decoder.decoded, decoder.damaged
+            run.facts.problems = run.facts.problems or decoder.problems()
+            return run.finish()
+
+
+def prepared_frames(video: Path, preparation: Preparation, fps: float) -> Iterator[tuple[float, Pixels]]:
+    """The journey's first half alone: a recording's readable frames as a model would get them."""
+    settings, sampler = Settings(pictures=False), Sampler(fps)
+    with open_source(Source.file(video), settings) as opened:
+        intake = Intake(str(video), preparation, settings)
+        for time_s, frame in Decoder(opened):
+            if sampler.takes(time_s) and (prepared := intake(time_s, frame).prepared) is not None:
+                yield time_s, prepared
+
+
+def _batches(samples: Iterable[Sample], size: int) -> Iterator[list[Sample]]:
+    """Lists that hold `size` readable samples, or few enough unreadable ones that the log keeps moving."""
+    batch: list[Sample] = []
+    readable = 0
+    for sample in samples:
+        batch.append(sample)
+        readable += sample.prepared is not None
+        if readable == size or len(batch) == 2 * size:
+            yield batch
+            batch, readable = [], 0
+    if batch:
+        yield batch
+
+
+def _ahead(items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
+    """Iterate in a thread, a few items ahead. Its error is raised here, and closing waits for it to end."""
+    ready: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(depth)
+    closed = threading.Event()
+
+    def produce() -> None:
+        try:
+            for item in items:
+                ready.put((item,))
+                if closed.is_set():
+                    return
+            ready.put(None)
+        except BaseException as error:
+            ready.put(error)
+
+    thread = threading.Thread(target=produce, name="decode", daemon=True)
+    thread.start()
+    try:
+        while (message := ready.get()) is not None:
+            if isinstance(message, BaseException):
+                raise message
+            yield message[0]
+    finally:
+        closed.set()
+        while not ready.empty():  # a full queue would hold the thread
+            ready.get()
+        thread.join()  # the container must not be closed under it

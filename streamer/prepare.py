@@ -1,0 +1,75 @@
+"""Turn an endoscope picture into a model's input. Training and serving both call this code."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from .picture import Box, Pixels, resize
+
+Polygon = tuple[tuple[float, float], ...]
+
+_MUCOSA = np.array([168.0, 104.0, 84.0])  # where `balance` puts the mean colour
+
+
+def fill_hidden(view: Pixels, visible: Pixels) -> Pixels:
+    """Paint what is hidden in the mean colour of the rest, which says nothing that the rest doesn't."""
+    background = cv2.rectangle(np.empty_like(view), (0, 0), view.shape[1::-1], cv2.mean(view, visible), -1)
+    return cv2.copyTo(view, visible, background)
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Crop, hide, balance, equalise: in that order. Positions are fractions of the whole picture."""
+
+    size: int = 224
+    crop: Box = Box()
+    hide: tuple[Polygon, ...] = ()
+    balance: bool = False  # grey-world white balance and exposure
+    clahe: bool = False
+
+    def __post_init__(self) -> None:
+        # JSON and TOML give lists.
+        object.__setattr__(self, "crop", Box(*self.crop))
+        object.__setattr__(self, "hide", tuple(tuple((x, y) for x, y in polygon) for polygon in self.hide))
+        left, top, right, bottom = self.crop
+        if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+            raise ValueError(f"crop must be left, top, right, bottom as fractions, not {list(self.crop)}")
+        if not 32 <= self.size <= 1024:
+            raise ValueError(f"size must be from 32 to 1024, not {self.size}")
+
+    @property
+    def picture_size(self) -> int:
+        """The side of the square to which a picture is squashed first."""
+        return max(256, round(self.size * 8 / 7))
+
+    def __call__(self, picture: Pixels) -> Pixels:
+        return self.finish(*self.view(picture, self.crop))
+
+    def view(self, picture: Pixels, box: Box) -> tuple[Pixels, Pixels]:
+        """The box at the input size, and a mask that is 255 where it is visible."""
+        visible = self._visible if box == self.crop else self._visible_in(box)
+        return resize(box.cut(picture), self.size, self.size), visible
+
+    def finish(self, view: Pixels, visible: Pixels) -> Pixels:
+        shown = fill_hidden(view, visible)
+        if self.balance:
+            gains = np.clip(_MUCOSA / np.maximum(cv2.mean(view, visible)[:3], 1), 0.25, 4)
+            shown = cv2.LUT(shown, (np.arange(256)[:, None, None] * gains).clip(0, 255).round().astype(np.uint8))
+        if self.clahe:
+            lab = cv2.cvtColor(shown, cv2.COLOR_RGB2LAB)
+            lab[..., 0] = cv2.createCLAHE(clipLimit=2.0, tileGridSize=(8, 8)).apply(lab[..., 0])
+            shown = cv2.cvtColor(lab, cv2.COLOR_LAB2RGB)
+        return shown
+
+    @cached_property
+    def _visible(self) -> Pixels:
+        return self._visible_in(self.crop)
+
+    def _visible_in(self, box: Box) -> Pixels:
+        mask = np.full((self.size, self.size), 255, np.uint8)
+        for polygon in self.hide:
+            corners = (np.array(polygon) - box[:2]) / np.subtract(box[2:], box[:2]) * self.size
+            cv2.fillPoly(mask, [corners.round().astype(np.int32)], (0,))
+        return mask

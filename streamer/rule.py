@@ -1,0 +1,136 @@
+"""The procedure's grade: the worst one that is sustained beyond what the procedure's own noise explains.
+
+For each grade, a frame's evidence is its probability of that grade or worse, less a level. Evidence is summed over
+readable time, and the best stretch must pass a bar. Chance runs of wrong views grow with the logarithm of how many
+wrong views there are, so the bar grows with the logarithm of the time in scattered frames that hint at the grade.
+A long noisy procedure therefore doesn't creep upwards, and a short severe patch in a quiet one is still found.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .errors import GraderError
+
+KINDS = ("sustained", "max", "mean", "share")
+_CAP = 0.35  # most evidence that one second gives: a wrong view can be as confident as a right one
+_FLOOR = 0.4  # the bar without any noise
+_NOISE_S = 10.0  # scattered time at which the bar starts to rise
+_BREAK_S = 5.0  # a stretch doesn't bridge more unreadable time than this
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    kind: str = "sustained"  # the others are for comparison
+    sustain_s: float = 3.0  # least readable time at the grade
+    levels: tuple[float, ...] = (0.5, 0.6, 0.35)  # for MES 1, 2 and 3
+    growth: tuple[float, ...] = (1.0, 1.0, 0.6)  # how fast each one's bar rises
+    share: float = 0.1  # for kind "share": of the readable time
+    smooth_s: float = 1.0
+    min_readable_s: float = 2.0
+
+    def __post_init__(self) -> None:
+        for name in ("levels", "growth"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))  # JSON gives lists
+        checks = {
+            "kind": (self.kind in KINDS, f"one of {', '.join(KINDS)}"),
+            "levels": (len(self.levels) == 3 and all(0 < x < 1 for x in self.levels), "three numbers between 0 and 1"),
+            "growth": (len(self.growth) == 3 and all(0 <= x < math.inf for x in self.growth), "three numbers from 0"),
+            "share": (0 < self.share <= 1, "between 0 and 1"),
+            **{
+                name: (0 < getattr(self, name) < math.inf, "positive")
+                for name in ("sustain_s", "smooth_s", "min_readable_s")
+            },
+        }
+        for name, (valid, expected) in checks.items():
+            if not valid:
+                raise GraderError(f"the rule's {name} must be {expected}, not {getattr(self, name)}")
+
+
+class Frames(NamedTuple):
+    """The readable frames."""
+
+    times: np.ndarray
+    spans: np.ndarray
+    probabilities: np.ndarray
+
+
+@dataclass(frozen=True)
+class Stretch:
+    grade: int
+    start_s: float
+    end_s: float
+    probability: float  # mean, of this grade or worse
+    evidence: float  # as a multiple of the bar
+
+
+@dataclass(frozen=True)
+class Verdict:
+    mes: int
+    confidence: float
+    stretch: Stretch | None  # the one that decided it; None if the procedure as a whole did
+    uncounted: Stretch | None  # a worse one that lasted, but that noise could explain
+
+
+def judge(frames: Frames, rule: Rule) -> Verdict:
+    at_least = frames.probabilities[:, ::-1].cumsum(1)[:, ::-1]
+    overall = np.append(np.average(at_least, 0, frames.spans), 0)
+    if rule.kind != "sustained":
+        mes = _simple(frames, rule)
+        agreeing = frames.probabilities.argmax(1) == mes
+        confidence = np.average(frames.probabilities[:, mes], weights=frames.spans * (agreeing | ~agreeing.any()))
+        return Verdict(mes, float(confidence), None, None)
+
+    best = [found for grade in (1, 2, 3) if (found := best_stretch(frames, at_least[:, grade], grade, rule))]
+    mes = max([int(np.flatnonzero(overall >= 0.5).max()), *(found.grade for found in best if found.evidence >= 1)])
+    stretch = next((found for found in best if found.grade == mes and found.evidence >= 1), None)
+    worse = [found for found in best if found.grade > mes]
+    reached = max(overall[mes], min(stretch.probability, _belief(stretch)) if stretch else 0)
+    exceeded = max([overall[mes + 1], *map(_belief, worse)])
+    uncounted = next((found for found in reversed(worse) if found.evidence >= 0.5), None)
+    return Verdict(mes, float(min(reached, 1) * (1 - exceeded)), stretch, uncounted)
+
+
+def _belief(stretch: Stretch) -> float:
+    """A half at the bar."""
+    return stretch.evidence**2 / (1 + stretch.evidence**2)
+
+
+def best_stretch(frames: Frames, at_least: np.ndarray, grade: int, rule: Rule) -> Stretch | None:
+    """The stretch with the most evidence, among those that spend `sustain_s` above the level."""
+    times, spans, _ = frames
+    level = rule.levels[grade - 1]
+    totals = np.append(0, np.cumsum(np.minimum(at_least - level, _CAP) * spans))
+    above_s = np.append(0, np.cumsum(spans * (at_least > level)))
+    breaks = np.flatnonzero(times[1:] - (times + spans)[:-1] > _BREAK_S) + 1
+    candidates = []
+    for first, last in zip([0, *breaks], [*breaks, len(times)], strict=True):
+        rise = totals[first : last + 1] - np.minimum.accumulate(totals[first : last + 1])
+        edges = np.append(np.flatnonzero(rise == 0), len(rise))  # the sum starts again at each
+        lasting = above_s[first + edges[1:] - 1] - above_s[first + edges[:-1]] >= rule.sustain_s - 1e-6
+        for start, stop in zip(edges[:-1][lasting], edges[1:][lasting], strict=True):
+            peak = start + rise[start:stop].argmax()
+            if above_s[first + peak] - above_s[first + start] >= rule.sustain_s - 1e-6:
+                candidates.append((float(rise[peak]), first + start, first + peak))
+    if not candidates:
+        return None
+    scattered = at_least > level - 0.15
+    for evidence, start, stop in candidates:
+        if evidence >= 1.4 * rule.sustain_s * _CAP:  # a second patch of disease is not noise
+            scattered[start:stop] = False
+    evidence, start, stop = max(candidates)
+    scattered[start:stop] = False
+    bar = _FLOOR + rule.growth[grade - 1] * math.log1p(spans[scattered].sum() / _NOISE_S)
+    probability = float(np.average(at_least[start:stop], weights=spans[start:stop]))
+    return Stretch(grade, float(times[start]), float(times[stop - 1] + spans[stop - 1]), probability, evidence / bar)
+
+
+def _simple(frames: Frames, rule: Rule) -> int:
+    grades = frames.probabilities.argmax(1)
+    if rule.kind == "max":
+        return int(grades.max())
+    if rule.kind == "mean":
+        return int(np.average(grades, weights=frames.spans) + 0.5)
+    return max(grade for grade in range(4) if frames.spans[grades >= grade].sum() >= rule.share * frames.spans.sum())

@@ -1,0 +1,1 @@
+"""From a file, a device or a stream to timed, upright pictures."""

@@ -1,0 +1,35 @@
+"""Read still pictures."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from .errors import GraderError, describe
+from .limits import check_size
+from .picture import Box, Pixels, find_picture, resize
+
+SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+
+
+def read_still(path: Path) -> Pixels:
+    """The whole image, upright, in RGB. A file that is cut short is an error, not a half-grey picture."""
+    try:
+        with Image.open(path, formats=["JPEG", "PNG", "BMP", "TIFF", "WEBP"]) as image:
+            check_size(str(path), *image.size)
+            return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+    except Image.UnidentifiedImageError as error:
+        raise GraderError(f"{path}: not a JPEG, PNG, BMP, TIFF or WebP image") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise GraderError(
+            f"{path}: unreadable image ({getattr(error, 'strerror', None) or describe(error)})"
+        ) from error
+
+
+def crop_picture(image: Pixels, box: Box | None = None) -> Pixels:
+    return (box or find_picture(image) or Box()).cut(image)
+
+
+def read_picture(path: Path, size: int, box: Box | None = None) -> Pixels:
+    """The endoscope picture in a still, squashed to a square."""
+    return resize(crop_picture(read_still(path), box), size, size)
