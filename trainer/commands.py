@@ -1,0 +1,139 @@
+"""One function for each command of `python -m trainer`."""
+
+import json
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from accelerate import PartialState
+from tabulate import tabulate
+
+from streamer.backends import cores
+from streamer.bundle import Bundle
+from streamer.files import read_json, write_json
+from streamer.rule import Rule
+
+from . import adapt as adaptation
+from . import evaluate as evaluation
+from . import explain as explanation
+from . import run
+from . import simulate as simulation
+from .calibrate import calibrated
+from .data import Still, check_readable, load_data
+from .metrics import HEADLINE, figures, over_folds
+from .page import write_results
+from .predict import CLEAN, Predictions
+from .recipe import load_recipe
+from .site_data import is_video
+from .weights import load_network
+
+
+def train(arguments: Namespace) -> None:
+    recipe, data = load_recipe(arguments.recipe, arguments.set), load_data(arguments.data, arguments.fold_lists)
+    bundle = run.train(recipe, data, arguments.out, arguments.folds, _workers(arguments), arguments.bundle)
+    if PartialState().is_main_process:
+        _show(read_json(arguments.out / "metrics.json"))
+        print(f"{data.note}\nWrote {arguments.out / 'report.html'}".strip())
+    PartialState().destroy_process_group()
+    if bundle:
+        _export(bundle, data.stills)
+
+
+def sweep(arguments: Namespace) -> None:
+    """Alpha is chosen on the validation folds, never on a test set."""
+    data, rows = load_data(arguments.data, arguments.fold_lists), []
+    for alpha in arguments.alphas:
+        recipe, out = (
+            load_recipe(arguments.recipe, [*arguments.set, "loss.name=cdw_ce", f"loss.alpha={alpha}"]),
+            arguments.out / f"alpha_{alpha:g}",
+        )
+        run.train(recipe, data, out, arguments.folds, _workers(arguments), bundle=False)
+        folds = [figures(fold.grades, fold.logits[CLEAN]) for fold in evaluation.load_folds(out).values()]
+        found = over_folds(folds)
+        rows.append(
+            {
+                "alpha": f"{alpha:g}",
+                "qwk": found["qwk"]["mean"],
+                "sd": found["qwk"]["sd"],
+                "accuracy": found["accuracy"]["mean"],
+            }
+        )
+    if PartialState().is_main_process:
+        best = max(rows, key=lambda row: float(row["qwk"] or 0))["alpha"]
+        write_json(arguments.out / "sweep.json", {"validation": rows, "best_alpha": float(str(best))})
+        _table(rows)
+        print(f"Best on validation: alpha {best}. Having chosen it, that figure is optimistic.")
+
+
+def adapt(arguments: Namespace) -> None:
+    data = load_data(arguments.data)
+    bundle, results = adaptation.adapt(Bundle.load(arguments.model), data, arguments.out)
+    print(f"Fitted on {results['fitted_on']} files; {results['unreadable']} were unreadable. On the held-out part:")
+    for kind, before in results["before"].items():
+        _table([{kind: when, **results[when][kind]} for when in ("before", "after")])
+        if (results["after"][kind]["qwk"] or 0) < (before["qwk"] or 0):
+            print(f"Adapting lowered the QWK on these {kind}. Keep the original bundle, or add data.")
+    _export(bundle, [still for still in data.stills if not is_video(still)], [s for s in data.stills if is_video(s)])
+
+
+def evaluate(arguments: Namespace) -> None:
+    bundle, data = Bundle.load(arguments.model), load_data(arguments.data)
+    check_readable(stills := data.test or data.stills)
+    found = Predictions.of(load_network(bundle)[0], stills, bundle.preparation, shifts=True)
+    found.logits = {view: calibrated(logits, bundle.calibration) for view, logits in found.logits.items()}
+    results = {"part": "test" if data.test else "given", **evaluation.summarise(found)}
+    note = f"{data.note} Stills that the model was trained on say nothing about it."
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    write_results(arguments.out, results, found, {"model": bundle.name, "data": data.name, "note": note})
+    _show(results)
+
+
+def report(arguments: Namespace) -> None:
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    _show(run.report(arguments.run, arguments.folds, arguments.out))
+
+
+def compare(arguments: Namespace) -> None:
+    print(json.dumps(evaluation.compare(*arguments.runs), indent=2))
+
+
+def simulate(arguments: Namespace) -> None:
+    balance = read_json(arguments.run / run.ABOUT)["recipe"]["balance"]
+    _, probabilities = evaluation.evaluate(arguments.run, balance, arguments.folds)
+    print("Simulated procedures: the share that each rule grades right, then how the sustained rule errs.")
+    _table(simulation.compare_rules(simulation.simulate(probabilities, max(arguments.repeats, 1)), Rule()), digits=2)
+
+
+def explain(arguments: Namespace) -> None:
+    for image in arguments.images:
+        for path in explanation.explain(Bundle.load(arguments.model), image, arguments.out, arguments.grade):
+            print(f"Wrote {path}")
+
+
+def _workers(arguments: Namespace) -> int:
+    return min(8, cores()) * torch.cuda.is_available() if arguments.workers is None else max(arguments.workers, 0)
+
+
+def _export(bundle: Bundle, stills: Sequence[Still], videos: Sequence[Still] = ()) -> None:
+    """So that one command gives a bundle that the streamer runs. Nothing else in `trainer` knows of `export`."""
+    from export.frames import real_frames
+    from export.targets import export_onnx
+
+    export_onnx(bundle, real_frames([each.path for each in (*stills, *videos)], bundle.preparation))
+    print(f"Use it with: python -m streamer VIDEO --model {bundle.folder}")
+
+
+def _show(results: dict[str, Any]) -> None:
+    print(f"On {results['pooled']['stills']} {results['part']} stills:")
+    rows = []
+    for key, label in HEADLINE.items():
+        low, high = results["intervals_95"].get(key, (None, None))
+        rows.append({"": label, "pooled": results["pooled"][key], "95% from": low, "to": high})
+    _table(rows)
+    if len(results["shifts"]) > 1:
+        _table([{"shift": name, **row} for name, row in results["shifts"].items()])
+
+
+def _table(rows: list[dict[str, Any]], digits: int = 3) -> None:
+    print(tabulate(rows, "keys", "github", floatfmt=f".{digits}f"))

@@ -1,0 +1,119 @@
+"""Stills as a model's inputs: the streamer's own preparation, with augmentation inside it for training."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+from timm.data.auto_augment import rand_augment_transform
+from timm.utils import random_seed
+from torch import Tensor
+from torch.utils.data import Dataset
+from torchvision.transforms import ColorJitter, RandomErasing
+
+from streamer.picture import Box, Pixels
+from streamer.prepare import Preparation, fill_hidden
+from streamer.stills import read_picture
+
+from . import degrade
+from .data import Still
+from .recipe import Augmentation
+
+cached_picture = lru_cache(maxsize=4096)(read_picture)  # at most 800 MB
+
+
+class Prepared(Dataset[Tensor]):
+    """Exactly what the streamer would send, after an optional shift."""
+
+    def __init__(
+        self, stills: Sequence[Still], preparation: Preparation, shift: Callable[[Pixels], Pixels] | None = None
+    ) -> None:
+        self.stills, self.preparation, self.shift = stills, preparation, shift
+
+    def __len__(self) -> int:
+        return len(self.stills)
+
+    def __getitem__(self, index: int) -> Tensor:
+        picture = cached_picture(self.stills[index].path, self.preparation.picture_size)
+        return torch.from_numpy(self.preparation(self.shift(picture) if self.shift else picture))
+
+
+class Augmented(Dataset[dict[str, Tensor]]):
+    """Indexed by (still, seed), so that a draw depends on nothing else and a resumed run repeats it."""
+
+    def __init__(
+        self,
+        stills: Sequence[Still],
+        preparation: Preparation,
+        how: Augmentation,
+        teacher: Sequence[Tensor] | None = None,
+    ) -> None:
+        self.stills, self.preparation, self.how, self.teacher = stills, preparation, how, teacher
+        # Severe disease changes the shape of the wall, and HyperKvasir's healthy frames are shaped by their polyps.
+        self._donors = [still for still in stills if 0 < still.grade <= 2] or stills
+
+    def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
+        index, seed = key
+        still, how, rng = self.stills[index], self.how, np.random.default_rng(seed)
+        box = self._box(rng)
+        view, visible = self.preparation.view(cached_picture(still.path, self.preparation.picture_size), box)
+        if rng.random() < how.reshape:
+            donor = self._donors[rng.integers(len(self._donors))]
+            donor_view, _ = self.preparation.view(cached_picture(donor.path, self.preparation.picture_size), box)
+            view = degrade.reshape_like(*(fill_hidden(pixels, visible) for pixels in (view, donor_view)))
+        flips = tuple(axis for axis in (0, 1) if rng.random() < how.flip)
+        turns = int(rng.integers(4)) if how.turn else 0
+
+        def oriented(array: Any) -> Any:
+            return np.rot90(np.flip(array, flips), turns).copy()
+
+        view, visible = oriented(view), oriented(visible)
+        if rng.random() < how.cover:
+            centre, axes = rng.uniform(0.25, 0.75, 2) * len(view), rng.uniform(0.15, 0.35, 2) * len(view)
+            cv2.ellipse(visible, (centre.tolist(), (2 * axes).tolist(), rng.uniform(0, 180)), (0,), -1)
+        if rng.random() < how.colour:
+            view = degrade.random_colour(view, rng)
+        if rng.random() < how.video:
+            view = degrade.random_video(view, rng)
+        item = {
+            "frames": self._library_steps(self.preparation.finish(view, visible), seed),
+            "grade": torch.tensor(still.grade),
+        }
+        if self.teacher is not None:
+            item["teacher"] = torch.from_numpy(oriented(self._taught(index, box))).movedim(2, 0)
+        return item
+
+    def _box(self, rng: np.random.Generator) -> Box:
+        crop = np.array(self.preparation.crop)
+        low, high = (np.zeros(2), np.ones(2)) if self.how.shift else (crop[:2], crop[2:])
+        share = np.ones(2)
+        if self.how.min_area < 1:
+            share = np.minimum(np.sqrt(rng.uniform(self.how.min_area, 1.2)) * np.exp(rng.uniform(-0.1, 0.1, 2)), 1)
+        sides = (crop[2:] - crop[:2]) * share
+        corner = low + rng.random(2) * np.maximum(high - low - sides, 0)
+        return Box(*corner.tolist(), *(corner + sides).tolist())
+
+    def _taught(self, index: int, box: Box) -> Any:
+        """The teacher's map of the clean crop, resampled to `box`, as H x W x C."""
+        assert self.teacher is not None
+        features, crop = self.teacher[index][None].float(), np.array(self.preparation.crop)
+        corners = (np.reshape(box, (2, 2)) - crop[:2]) / (crop[2:] - crop[:2]) * 2 - 1
+        (half_x, half_y), (x, y) = (corners[1] - corners[0]) / 2, corners.mean(0)
+        theta = torch.tensor([[[half_x, 0, x], [0, half_y, y]]], dtype=torch.float32)
+        grid = torch.nn.functional.affine_grid(theta, list(features.shape), align_corners=False)
+        sampled = torch.nn.functional.grid_sample(features, grid, padding_mode="border", align_corners=False)
+        return sampled[0].movedim(0, 2).numpy()
+
+    def _library_steps(self, frame: Pixels, seed: int) -> Tensor:
+        how = self.how
+        if not (how.randaugment or how.jitter or how.erase):
+            return torch.from_numpy(frame)
+        random_seed(seed % 2**32)  # timm and torchvision draw from the global generators
+        image = Image.fromarray(frame)
+        if how.randaugment:
+            image = rand_augment_transform(how.randaugment, {})(image)
+        image = ColorJitter(how.jitter, how.jitter, how.jitter)(image)
+        return RandomErasing(how.erase, value=128)(torch.from_numpy(np.array(image)).movedim(2, 0)).movedim(0, 2)

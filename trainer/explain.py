@@ -1,0 +1,92 @@
+"""What a model looks at: Grad-CAM for each stage, and PHF³'s features before and after fusion."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from torch import Tensor, nn
+
+from streamer.bundle import Bundle
+from streamer.stills import read_picture
+
+from .models.base import Network, normalise
+from .models.phf3 import PHF3
+from .weights import load_network
+
+
+@contextmanager
+def _watching(modules: dict[str, nn.Module]) -> Iterator[dict[str, Any]]:
+    """Each module's inputs and output, once the model has run."""
+    seen: dict[str, Any] = {}
+    with ExitStack() as hooks:
+        for name, module in modules.items():
+            hooks.enter_context(module.register_forward_hook(lambda _, *io, name=name: seen.update({name: io})))
+        yield seen
+
+
+def grad_cam(network: Network, images: Tensor, grade: int) -> dict[str, np.ndarray]:
+    """N x H x W maps per stage, of the evidence for `grade` over the other grades.
+
+    Grad-CAM averages each channel's gradient over the positions. Second-order pooling centres its input, which
+    makes that average 0; for such a stage the gradient weighs the centred features position by position.
+    """
+    with _watching(network.stages()) as seen, torch.enable_grad():
+        logits = network.eval()(images.clone().requires_grad_())
+        outputs = [output for _, output in seen.values()]
+        gradients = torch.autograd.grad((4 * logits[:, grade] - logits.sum(1)).sum() / 3, outputs)
+    maps = {}
+    for name, output, gradient in zip(seen, outputs, gradients, strict=True):
+        features, weights = network.as_map(output.detach()), network.as_map(gradient)
+        if weights.mean((2, 3)).norm() > 1e-3 * weights.square().mean((2, 3)).sqrt().norm():
+            weights = weights.mean((2, 3), keepdim=True)
+        else:
+            features = features - features.mean((2, 3), keepdim=True)
+        maps[name] = (weights * features).sum(1).relu().numpy()
+    return dict(sorted(maps.items())) if isinstance(network, PHF3) else maps
+
+
+@torch.no_grad()
+def fusion_maps(network: PHF3, images: Tensor) -> dict[str, np.ndarray]:
+    """The mean size of each branch's features, on both sides of each fusion module."""
+    with _watching({str(stage): fusion for stage, fusion in enumerate(network.fusions, 1)}) as seen:
+        network.eval()(images)
+    return {
+        f"{branch} {stage} {when} fusion": pair[index].abs().mean(1).numpy()
+        for stage, sides in seen.items()
+        for index, branch in enumerate(("pvt", "cnn"))
+        for when, pair in zip(("before", "after"), sides, strict=True)
+    }
+
+
+def explain(bundle: Bundle, image: Path, out: Path, grade: int | None = None) -> list[Path]:
+    network, _ = load_network(bundle)
+    frame = bundle.preparation(read_picture(image, bundle.preparation.picture_size))
+    images = normalise(torch.from_numpy(frame)[None], network.mean, network.std)
+    if grade is None:
+        logits = network(images)[0].detach() / bundle.calibration["temperature"]
+        grade = int((logits + torch.tensor(bundle.calibration["bias"])).argmax())
+    sheets = {"grad-cam": (f"Grad-CAM for MES {grade}", grad_cam(network, images, grade))}
+    if isinstance(network, PHF3) and network.fusions:
+        sheets["fusion"] = ("Features before and after fusion", fusion_maps(network, images))
+    out.mkdir(parents=True, exist_ok=True)
+    written = []
+    for kind, (title, maps) in sheets.items():
+        rows = -(-len(maps) // 4)
+        figure = Figure((12.5, 2.7 * rows + 0.3), layout="constrained")
+        figure.suptitle(title)
+        grid = figure.subplots(rows, 5, squeeze=False)
+        grid[0, 0].imshow(frame)
+        grid[0, 0].set_title("what the model sees")
+        for axes, (name, values) in zip(grid[:, 1:].flat, maps.items(), strict=False):
+            axes.imshow(frame.mean(2), cmap="gray", extent=(0, 1, 0, 1))
+            axes.imshow(values[0], cmap="inferno", alpha=0.6, extent=(0, 1, 0, 1), interpolation="bicubic")
+            axes.set_title(name)
+        for axes in grid.flat:
+            axes.axis("off")
+        written.append(out / f"{image.stem}-{kind}.png")
+        figure.savefig(written[-1], dpi=100)
+    return written

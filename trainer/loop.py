@@ -1,0 +1,169 @@
+"""Train one model. Every random draw is seeded by its step, so a resumed run ends with the same weights."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from timm.optim import create_optimizer_v2
+from torch import Tensor
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from streamer.errors import GraderError
+from streamer.files import replacing
+
+from .data import Still
+from .dataset import Augmented
+from .losses import criterion, soft_targets, total_loss
+from .models import build
+from .models.base import Network, normalise
+from .recipe import Recipe
+
+CHECKPOINT_EVERY_S = 300  # and after every epoch
+
+
+def make_accelerator(precision: str) -> Accelerator:
+    if precision == "auto" and torch.cuda.is_available():
+        precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    elif precision == "auto":  # emulated bfloat16 is far slower than FP32
+        precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
+    return Accelerator(mixed_precision=precision, cpu=not torch.cuda.is_available())
+
+
+def balance_weights(grades: Sequence[float], balance: float) -> np.ndarray:
+    """Weights that sum to 1, under which a grade's share is its count to the power 1 - balance."""
+    targets = soft_targets(torch.tensor(grades)).double().numpy()
+    weights = targets @ np.maximum(targets.sum(0), 1) ** -balance
+    return weights / weights.sum()
+
+
+def learning_rate(recipe: Recipe, step: int, per_epoch: int, total: int) -> float:
+    how = recipe.optimiser
+    warmup = how.warmup_epochs * per_epoch
+    if step < warmup:
+        return how.lr * min(1, (step + 1) / warmup)
+    if how.schedule == "step":
+        return how.lr * 0.1 ** (step // per_epoch // how.step_epochs)
+    return how.lr * (1 + math.cos(math.pi * (step - warmup) / (total - warmup))) / 2
+
+
+def _draws(
+    recipe: Recipe, grades: list[float], steps: range, per_epoch: int, share: slice
+) -> Iterator[list[tuple[int, int]]]:
+    """This process's share of each step's (still, seed) pairs."""
+    count, weights = len(grades), balance_weights(grades, recipe.balance)
+    for epoch in range(steps.start // per_epoch, math.ceil(steps.stop / per_epoch)):
+        rng = np.random.default_rng([recipe.seed, epoch])
+        order = rng.choice(count, count, p=weights) if recipe.balance else rng.permutation(count)
+        size = (per_epoch, recipe.batch)
+        for step, (indices, seeds) in enumerate(
+            zip(np.resize(order, size).tolist(), rng.integers(2**62, size=size).tolist(), strict=True),
+            epoch * per_epoch,
+        ):
+            if step in steps:
+                yield list(zip(indices, seeds, strict=True))[share]
+
+
+def fit(
+    recipe: Recipe,
+    stills: list[Still],
+    folder: Path,
+    accelerator: Accelerator,
+    teacher: dict[Still, Tensor] | None = None,
+    validate: Callable[[Network], float] | None = None,
+    workers: int = 0,
+) -> Network:
+    """The last epoch's model or, given `validate`, the best. Continues from `folder`'s checkpoint."""
+    rank, world, how = accelerator.process_index, accelerator.num_processes, recipe.optimiser
+    if recipe.batch % (world * recipe.accumulate):
+        raise GraderError(
+            f"batch {recipe.batch} can't be cut evenly over {world} processes x {recipe.accumulate} pieces"
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    checkpoint = folder / "checkpoint.pt"
+    torch.manual_seed(recipe.seed)
+    network = build(**(recipe.model | ({"pretrained": False} if checkpoint.exists() else {})))
+    network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    average = (
+        AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(how.average), use_buffers=True)
+        if how.average
+        else None
+    )
+    kept: Any = average.module if average else network
+    name = "momentum" if how.name == "sgd" else how.name  # timm's "sgd" is Nesterov's
+    model, optimiser = accelerator.prepare(
+        network, create_optimizer_v2(network, name, how.lr, how.weight_decay, how.momentum)
+    )
+    parts = {"network": network, "average": average, "optimiser": optimiser, "scaler": accelerator.scaler}
+    state: dict[str, Any] = {"format_version": 1, "step": 0, "best_score": -math.inf, "best": None}
+    if checkpoint.exists():
+        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        for key, part in parts.items():
+            if part is not None and key in state:
+                part.load_state_dict(state.pop(key))
+
+    grades = [still.grade for still in stills]
+    per_epoch = max(1, len(stills) // recipe.batch)
+    total = min(recipe.epochs * per_epoch, recipe.max_steps or 2**62)
+    steps = range(state["step"], total)
+    dataset = Augmented(
+        stills, recipe.preparation, recipe.augmentation, [teacher[s] for s in stills] if teacher else None
+    )
+    draws: Any = _draws(recipe, grades, steps, per_epoch, slice(rank, None, world))
+    loader = DataLoader(dataset, batch_sampler=draws, num_workers=workers, pin_memory=accelerator.device.type == "cuda")
+    score = criterion(recipe.loss, soft_targets(torch.tensor(grades)).sum(0))
+    weights = {str(output): weight for output, weight in recipe.loss.weights.items()}
+    bar = tqdm(desc=folder.name, total=total, initial=steps.start, disable=None if rank == 0 else True)
+    saved_at, losses = time.monotonic(), []
+    model.train()
+    for step, batch in zip(steps, loader, strict=True):
+        torch.manual_seed(int(np.random.SeedSequence([recipe.seed, step, rank]).generate_state(1)[0]))
+        for group in optimiser.param_groups:
+            group["lr"] = learning_rate(recipe, step, per_epoch, total)
+        for piece in range(recipe.accumulate):
+            part_of = {
+                key: value.chunk(recipe.accumulate)[piece].to(accelerator.device) for key, value in batch.items()
+            }
+            outputs = model(normalise(part_of["frames"], network.mean, network.std))
+            loss = total_loss(outputs, part_of, score, weights)
+            accelerator.backward(loss / recipe.accumulate)
+            losses.append(loss.item())
+        if not math.isfinite(losses[-1]) and accelerator.scaler is None:
+            raise GraderError(f"the loss is {losses[-1]} at step {step}; lower optimiser.lr")
+        if how.clip:
+            accelerator.clip_grad_norm_(network.parameters(), how.clip)
+        optimiser.step()
+        optimiser.zero_grad()
+        if average:
+            average.update_parameters(network)
+        bar.update()
+
+        epoch_ends = (step + 1) % per_epoch == 0 or step + 1 == total
+        if epoch_ends and rank == 0:
+            line = f"{folder.name}: epoch {step // per_epoch + 1}, loss {np.mean(losses):.3f}"
+            if validate:
+                qwk = validate(kept)
+                model.train()
+                line += f", validation QWK {qwk:.3f}"
+                if qwk > state["best_score"]:
+                    state.update(best_score=qwk, best={key: value.clone() for key, value in kept.state_dict().items()})
+            bar.write(line)
+            losses.clear()
+        if rank == 0 and (epoch_ends or time.monotonic() - saved_at > CHECKPOINT_EVERY_S):
+            state["step"] = step + 1
+            with replacing(checkpoint) as temporary:
+                torch.save(
+                    state | {key: part.state_dict() for key, part in parts.items() if part is not None}, temporary
+                )
+            saved_at = time.monotonic()
+    bar.close()
+    accelerator.free_memory()
+    if state["best"]:
+        kept.load_state_dict(state["best"])
+    return kept.eval()

@@ -1,0 +1,29 @@
+"""The model families, by name."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from streamer.errors import GraderError
+
+from .base import Network
+from .baseline import Baseline
+from .coatnet import coatnet
+from .phf3 import PHF3
+from .resnet_sop import ResNetSOP
+
+_FAMILIES: dict[str, Callable[..., Network]] = {
+    "phf3": partial(PHF3, "pvt_v2_b4.in1k", "resnet50.a1_in1k"),
+    "phf3_small": partial(PHF3, "pvt_v2_b0.in1k", "resnet18.a1_in1k"),
+    "resnet18_sop": ResNetSOP,
+    **{f"coatnet_{level}": partial(coatnet, level) for level in range(4)},
+}
+
+
+def build(name: str, pretrained: bool | str = False, **options: Any) -> Network:
+    if isinstance(pretrained, str) and not (name.startswith("phf3") and pretrained in ("cnn", "pvt")):
+        raise GraderError(f"pretrained must be true or false (for PHF³ also cnn or pvt), not {pretrained!r}")
+    try:
+        return _FAMILIES.get(name, partial(Baseline, name))(pretrained=pretrained, **options)
+    except TypeError as error:
+        raise GraderError(f"model {name}: {error}") from error

@@ -1,0 +1,107 @@
+"""A recipe: everything that decides a training run, read from TOML."""
+
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from streamer.errors import GraderError
+from streamer.prepare import Preparation
+
+RECIPES = Path(__file__).with_name("recipes")
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Loss(_Section):
+    name: Literal["ce", "cdw_ce", "focal", "lmf"] = "ce"
+    smoothing: float = Field(0.0, ge=0, lt=1)
+    alpha: float = Field(5.0, gt=0)
+    gamma: float = Field(2.0, ge=0)
+    margin: float = Field(0.5, ge=0)
+    weights: dict[Literal["main", "pvt", "cnn", "local", "teacher"], float] = {"main": 1.0}
+    teacher: str | None = None  # a DINOv2 model on the Hugging Face hub, or its folder
+
+
+class Optimiser(_Section):
+    name: Literal["sgd", "adamw"] = "adamw"
+    lr: float = Field(1e-3, gt=0)
+    momentum: float = 0.9
+    weight_decay: float = Field(0.0, ge=0)
+    schedule: Literal["cosine", "step"] = "cosine"
+    warmup_epochs: float = Field(0.0, ge=0)
+    step_epochs: int = Field(10, gt=0)  # "step" divides the rate by 10 this often
+    clip: float | None = None  # the gradient's largest norm
+    average: float = Field(0.0, ge=0, lt=1)  # decay of the weights' moving average; 0 keeps none
+
+
+class Augmentation(_Section):
+    shift: bool = False  # move the crop anywhere in the picture
+    min_area: float = Field(1.0, gt=0, le=1)  # zoom in, down to this share of the crop
+    flip: float = Field(0.0, ge=0, le=1)
+    turn: bool = False
+    randaugment: str | None = None
+    jitter: float = Field(0.0, ge=0)
+    erase: float = Field(0.0, ge=0, le=1)
+    colour: float = Field(0.0, ge=0, le=1)  # how often another processor's colours are imitated
+    video: float = Field(0.0, ge=0, le=1)  # how often video's blur, noise and compression are
+    reshape: float = Field(0.0, ge=0, le=1)  # how often another still lends its lumen and folds
+    cover: float = Field(0.0, ge=0, le=1)  # how often a large patch is hidden
+
+
+class Recipe(_Section):
+    model: dict[str, Any]  # arguments of `trainer.create_model`
+    preparation: Preparation = Preparation()
+    loss: Loss = Loss()
+    optimiser: Optimiser = Optimiser()
+    augmentation: Augmentation = Augmentation()
+    epochs: int = Field(10, gt=0)
+    batch: int = Field(32, gt=1)  # over all processes
+    accumulate: int = Field(1, gt=0)  # pieces that a process cuts its share of a batch into
+    max_steps: int | None = Field(None, gt=0)
+    balance: float = Field(0.0, ge=0, le=1)  # 0 draws stills evenly, 1 draws grades evenly
+    precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
+    seed: int = Field(0, ge=0)
+    folds: int = Field(5, gt=1)  # where the data brings none
+    keep: Literal["last", "best"] = "last"
+    refit: bool = False  # the bundle comes from one more run, on all folds together
+    shifts: bool = False  # evaluate under the fixed suite of shifts too
+
+
+def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
+    """A packaged recipe by name, or a file, with overrides such as `loss.alpha=6`."""
+    packaged = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    path = packaged.get(name, Path(name))
+    if not path.is_file():
+        raise GraderError(f"{name}: no such recipe; give a TOML file or one of {', '.join(packaged)}")
+    try:
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise GraderError(f"{path}: not valid TOML in UTF-8 ({error})") from error
+    for override in overrides:
+        _override(fields, override)
+    try:
+        recipe = Recipe(**fields)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise GraderError(f"recipe {name}: {'; '.join(faults)}") from error
+    if "name" not in recipe.model:
+        raise GraderError(f"recipe {name}: model.name is missing")
+    return recipe
+
+
+def _override(fields: dict[str, Any], override: str) -> None:
+    key, equals, text = override.partition("=")
+    *sections, leaf = key.strip().split(".")
+    for section in sections:
+        fields = fields.setdefault(section, {}) if isinstance(fields, dict) else fields
+    if not equals or not isinstance(fields, dict):
+        raise GraderError(f"{override!r}: write an override as section.key=value")
+    try:
+        fields[leaf] = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        fields[leaf] = text.strip()  # a bare word

@@ -1,0 +1,123 @@
+"""Simulated procedures from held-out predictions, to test and to fit the procedure rule.
+
+A procedure is a series of views of 1 to 4 seconds. Each view is one still under one shift, so an error lasts as long
+as its view. 60% of views show the procedure's grade, and the others any grade up to it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from streamer.errors import GraderError
+from streamer.grades import GRADES
+from streamer.output.report import BORDERLINE
+from streamer.rule import KINDS, Frames, Rule, best_stretch, judge
+
+from .predict import Predictions
+
+STEP_S = 0.5
+PATCH_S = 5.0
+MINUTES = (2, 10, 40)
+CASES = (*((grade, False) for grade in GRADES), *((grade, True) for grade in (0, 1, 2)))  # with a severe patch?
+
+
+@dataclass(frozen=True)
+class Procedure:
+    frames: Frames
+    grade: int
+    case: str = ""
+    minutes: float = 0
+
+
+def simulate(
+    probabilities: Predictions, repeats: int, minutes: Sequence[float] = MINUTES, seed: int = 0
+) -> list[Procedure]:
+    views = np.stack(list(probabilities.logits.values()), 1)
+    pools = [views[probabilities.grades == grade].reshape(-1, 4) for grade in GRADES]
+    if empty := [grade for grade in GRADES if not len(pools[grade])]:
+        raise GraderError(f"procedures can't be simulated without stills of MES {empty[0]}")
+    rng = np.random.default_rng(seed)
+
+    def series(grades: np.ndarray, steps: int) -> np.ndarray:
+        drawn = np.empty((len(grades), 4))
+        for grade, pool in enumerate(pools):
+            drawn[grades == grade] = rng.choice(pool, (grades == grade).sum())
+        return np.repeat(drawn, rng.integers(1 / STEP_S, 4 / STEP_S + 1, len(grades)), 0)[:steps]
+
+    procedures = []
+    for (grade, patched), length, _ in product(CASES, minutes, range(repeats)):
+        steps, patch = int(length * 60 / STEP_S), int(PATCH_S / STEP_S)
+        frames = series(np.where(rng.random(steps // 2) < 0.6, grade, rng.integers(0, grade + 1, steps // 2)), steps)
+        if patched:
+            start = rng.integers(steps - patch)
+            frames[start : start + patch] = series(np.full(patch, 3), patch)
+        case = f"MES {grade}" + " with a severe patch" * patched
+        procedures.append(
+            Procedure(
+                Frames(np.arange(steps) * STEP_S, np.full(steps, STEP_S), frames), 3 if patched else grade, case, length
+            )
+        )
+    return procedures
+
+
+def compare_rules(procedures: Iterable[Procedure], rule: Rule) -> list[dict[str, Any]]:
+    """For each case and length, how often each kind of rule is right, and how the given one errs."""
+    groups: dict[tuple[str, float], list[Procedure]] = {}
+    for procedure in procedures:
+        groups.setdefault((procedure.case, procedure.minutes), []).append(procedure)
+    rows = []
+    for (case, minutes), group in groups.items():
+        verdicts = {kind: [judge(each.frames, replace(rule, kind=kind)) for each in group] for kind in KINDS}
+        own, truth = verdicts[rule.kind], group[0].grade
+        rows.append(
+            {
+                "case": case,
+                "minutes": minutes,
+                **{
+                    kind: float(np.mean([verdict.mes == truth for verdict in found]))
+                    for kind, found in verdicts.items()
+                },
+                "too high": float(np.mean([verdict.mes > truth for verdict in own])),
+                "wrong, no reader asked": float(
+                    np.mean([v.mes != truth and v.confidence >= BORDERLINE and not v.uncounted for v in own])
+                ),
+                "confidence": float(np.mean([verdict.confidence for verdict in own])),
+            }
+        )
+    return rows
+
+
+def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:
+    """For each grade, the level and growth that best tell the procedures that reach it from those that don't.
+
+    A change must win by a margin, and a grade without cases on both sides keeps its values.
+    """
+    levels, growth = list(start.levels), list(start.growth)
+    for grade in (1, 2, 3):
+        reaches = np.array([procedure.grade >= grade for procedure in procedures])
+        if min(reaches.sum(), (~reaches).sum()) < 3:
+            continue
+        curves = [procedure.frames.probabilities[:, grade:].sum(1) for procedure in procedures]
+        costs = {}
+        own = (start.levels[grade - 1], start.growth[grade - 1])
+        for level, rise in {own, *product((0.3, 0.4, 0.5, 0.6, 0.7, 0.8), (0.2, 0.4, 0.7, 1.0, 1.5))}:
+            rule = replace(start, levels=(level,) * 3, growth=(rise,) * 3)
+            found = np.array(
+                [_reached(p.frames, curve, grade, rule) for p, curve in zip(procedures, curves, strict=True)]
+            )
+            costs[level, rise] = (
+                (~found[reaches]).mean()
+                + found[~reaches].mean()
+                + 0.05 * abs(level - own[0])
+                + 0.02 * abs(rise - own[1])
+            )
+        levels[grade - 1], growth[grade - 1] = min(sorted(costs), key=costs.__getitem__)
+    return replace(start, levels=tuple(levels), growth=tuple(growth))
+
+
+def _reached(frames: Frames, at_least: np.ndarray, grade: int, rule: Rule) -> bool:
+    stretch = best_stretch(frames, at_least, grade, rule)
+    return bool(np.average(at_least, weights=frames.spans) >= 0.5 or (stretch and stretch.evidence >= 1))
