@@ -1,0 +1,1 @@
+"""Compile bundles to graphs and engines, and prove that they still agree: `python -m export`."""

@@ -1,0 +1,116 @@
+"""A trained network as it is deployed: uint8 frames in; probabilities, heat maps and unfamiliarity out."""
+
+from collections import Counter
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from streamer.backends.base import Outputs
+from streamer.bundle import Bundle
+from streamer.picture import Pixels
+from trainer.models.base import normalise
+from trainer.models.sop import SOPHead
+from trainer.weights import load_network
+
+
+class Deployed(nn.Module):
+    """As constructed it is the FP32 reference; `optimised` rewrites it for a graph."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__()
+        self.network, self.familiarity = load_network(bundle)
+        self.side, self.dtype = bundle.preparation.size, torch.float32
+        self.mean, self.std, self.bias, self.temperature = (
+            nn.Buffer(torch.tensor(values, dtype=torch.float32))
+            for values in (
+                self.network.mean,
+                self.network.std,
+                bundle.calibration["bias"],
+                bundle.calibration["temperature"],
+            )
+        )
+        self.eval().requires_grad_(False)
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
+        return self.grade(self.features(frames))
+
+    def features(self, frames: Tensor) -> Tensor:
+        return self.network.features(normalise(frames, self.mean, self.std).to(self.dtype))
+
+    def grade(self, features: Tensor) -> tuple[Tensor, ...]:
+        heat = self.network.head.heat(features).float() / self.temperature
+        pooled = self.network.as_map(features).float().mean((2, 3))
+        return (heat.sum((2, 3)) + self.bias).softmax(1), heat, self.familiarity(pooled)
+
+    @torch.no_grad()
+    def run(self, frames: Pixels) -> Outputs:
+        return Outputs(*(output.cpu().numpy() for output in self(torch.tensor(frames, device=self.bias.device))))
+
+    def example(self) -> Tensor:
+        return torch.zeros((2, self.side, self.side, 3), dtype=torch.uint8)
+
+    def optimised(self, half: bool = False) -> "Deployed":
+        """Drop the training heads, fold the batch norms and fuse the SOP, in place.
+
+        `half` makes the network FP16. The SOP's centring, norm and iteration stay FP32, as does all after the head.
+        """
+        for name in self.network.training_only:
+            setattr(self.network, name, nn.ModuleDict())
+        _fold_batch_norms(self, self.example())
+        for module in self.modules():
+            if isinstance(module, SOPHead):
+                module.fuse()
+        if half:
+            self.network.half()
+            self.dtype = torch.float16
+        return self.requires_grad_(False)
+
+
+class _Affine(nn.Module):
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+        self.scale = nn.Buffer(scale.detach()[:, None, None])
+        self.shift = nn.Buffer((norm.bias - norm.running_mean * scale).detach()[:, None, None])
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features * self.scale + self.shift
+
+
+def _fold_batch_norms(model: Deployed, example: Tensor) -> None:
+    """Into the convolution before, where nothing else reads that one's output; otherwise to a scale and a shift."""
+    made_by: dict[Any, nn.Conv2d] = {}
+    reads: dict[nn.Module, Any] = {}
+
+    def note(module: nn.Module, inputs: tuple[Tensor, ...], output: Any) -> None:
+        if type(module) is nn.Conv2d:
+            made_by[output.grad_fn] = module
+        elif isinstance(module, nn.BatchNorm2d) and module.affine and module.track_running_stats:
+            reads[module] = inputs[0].grad_fn
+
+    hooks = [module.register_forward_hook(note) for module in model.modules()]
+    with torch.enable_grad():
+        readers = _readers(model.requires_grad_(True)(example)[1].grad_fn)
+    for hook in hooks:
+        hook.remove()
+    for name, norm in [(name, module) for name, module in model.named_modules() if module in reads]:
+        steps: list[nn.Module] = [_Affine(norm)]
+        if (conv := made_by.get(reads[norm])) and readers[reads[norm]] == 1:
+            statistics: Any = (norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
+            conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)
+            steps = []
+        model.set_submodule(name, nn.Sequential(*steps, *norm.children()))  # timm's norms hold their activation
+
+
+def _readers(root: Any) -> Counter[Any]:
+    """How many operations read each result, from the autograd graph."""
+    readers: Counter[Any] = Counter()
+    waiting = [root]
+    while waiting:
+        for node, _ in waiting.pop().next_functions:
+            readers[node] += 1
+            if node is not None and readers[node] == 1:
+                waiting.append(node)
+    return readers

@@ -1,0 +1,56 @@
+"""The frames that graphs are calibrated and checked on."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from streamer import sample
+from streamer.errors import GraderError
+from streamer.files import files_below
+from streamer.gate import READABLE, assess
+from streamer.picture import Pixels
+from streamer.prepare import Preparation
+from streamer.stills import SUFFIXES, read_picture
+
+MOST = 600
+
+
+def synthetic_frames(preparation: Preparation, count: int = 4) -> Pixels:
+    return np.stack([preparation(sample.picture(i % 4, 1.7 * i, preparation.picture_size)) for i in range(count)])
+
+
+def extreme_frames(preparation: Preparation) -> Pixels:
+    """Black, white, saturated red, and full-contrast noise: what makes a trace 0 or a sum overflow."""
+    shape = (preparation.size, preparation.size, 3)
+    plain = [np.full(shape, colour, np.uint8) for colour in ((0, 0, 0), (255, 255, 255), (255, 0, 0))]
+    return np.stack([*plain, np.random.default_rng(0).integers(0, 2, shape, np.uint8) * 255])
+
+
+def real_frames(paths: Sequence[Path], preparation: Preparation, most: int = MOST) -> Pixels | None:
+    """Readable frames of stills and videos, shuffled. None if there are none."""
+    rng, frames = np.random.default_rng(0), []
+    for index in rng.permutation(len(paths)):
+        frames += _read(paths[index], preparation, max(1, most // len(paths)))
+        if len(frames) >= most:
+            break
+    return rng.permutation(np.stack(frames))[:most] if frames else None
+
+
+def _read(path: Path, preparation: Preparation, share: int) -> Iterator[Pixels]:
+    if path.suffix.lower() in SUFFIXES:
+        if assess(picture := read_picture(path, preparation.picture_size)) == READABLE:
+            yield preparation(picture)
+        return
+    from streamer.pipeline import prepared_frames
+
+    yield from (frame for _, frame in islice(prepared_frames(path, preparation, fps=2), share))
+
+
+def frames_in(source: Path, preparation: Preparation, most: int = MOST) -> Pixels:
+    """Of a folder of stills, or of a video."""
+    paths = files_below(source, SUFFIXES) if source.is_dir() else [source]
+    if (frames := real_frames(paths, preparation, most)) is None:
+        raise GraderError(f"{source}: no readable endoscope frames")
+    return frames

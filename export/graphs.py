@@ -1,0 +1,57 @@
+"""Trace a deployed model to a torch program or an ONNX graph, with a dynamic batch."""
+
+import logging
+import warnings
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from streamer.backends.base import MAX_BATCH
+from streamer.bundle import INPUT, OUTPUTS
+
+from .deploy import Deployed
+
+if TYPE_CHECKING:
+    import onnx
+
+FEATURES = "features"  # the tensor between trunk and head
+
+
+def to_program(model: Deployed) -> torch.export.ExportedProgram:
+    batch = torch.export.Dim("batch", min=1, max=MAX_BATCH)
+    program = torch.export.export(model, (model.example(),), dynamic_shapes=({0: batch},))
+    program.example_inputs = None  # they would be pickled
+    return program
+
+
+class _WithFeatures(nn.Module):
+    def __init__(self, model: Deployed) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
+        features = self.model.features(frames)
+        return *self.model.grade(features), features
+
+
+def to_onnx(model: Deployed) -> "onnx.ModelProto":
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            _WithFeatures(model).eval(),
+            (model.example(),),
+            input_names=[INPUT],
+            output_names=[*OUTPUTS, FEATURES],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            opset_version=20,  # LayerNormalization and Gelu are one node each
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    proto = program.model_proto
+    graph = proto.graph
+    graph.value_info.append(graph.output.pop())  # an output only so that it got its name
+    for part in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output, *graph.initializer):
+        del part.metadata_props[:]  # stack traces, with this machine's paths
+    return proto

@@ -1,0 +1,56 @@
+"""Compare a graph with the torch model that it came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamer.backends.base import Outputs
+from streamer.picture import Pixels
+from streamer.prepare import Preparation
+
+from .frames import extreme_frames, synthetic_frames
+
+Runner = Callable[[Pixels], Outputs]
+
+# The least share of real frames with the same grade, and the largest mean error of a frame's worst probability.
+LIMITS = {"fp32": (0.995, 0.001), "fp16": (0.99, 0.01), "int8": (0.97, 0.05)}
+
+
+@dataclass(frozen=True)
+class Parity:
+    frames: int
+    real: bool
+    same_grade: float
+    mean_error: float
+    finite: bool  # on the extreme frames too
+
+    def passes(self, precision: str) -> bool:
+        same_grade, mean_error = LIMITS[precision]
+        return self.finite and self.mean_error <= mean_error and (self.same_grade >= same_grade or not self.real)
+
+    def __str__(self) -> str:
+        kind = "real" if self.real else "synthetic"
+        text = f"same grade on {self.same_grade:.1%} of {self.frames} {kind} frames, mean probability error {self.mean_error:.5f}"
+        return text if self.finite else f"{text}, and outputs that are not numbers"
+
+
+def in_batches(runner: Runner, frames: Pixels) -> Outputs:
+    return Outputs.joined([runner(frames[at : at + 4]) for at in range(0, len(frames), 4)])
+
+
+class Reference:
+    def __init__(self, model: Runner, preparation: Preparation, real: Pixels | None) -> None:
+        self._frames = synthetic_frames(preparation, 8) if real is None else real
+        self._real, self._extremes = real is not None, extreme_frames(preparation)
+        self._expected = in_batches(model, self._frames).probabilities
+
+    def compare(self, runner: Runner) -> Parity:
+        outputs = in_batches(runner, self._frames)
+        return Parity(
+            len(self._frames),
+            self._real,
+            round(float((outputs.probabilities.argmax(1) == self._expected.argmax(1)).mean()), 4),
+            round(float(np.nan_to_num(np.abs(outputs.probabilities - self._expected), nan=1).max(1).mean()), 6),
+            all(np.isfinite(output).all() for output in (*outputs, *runner(self._extremes))),
+        )

@@ -1,0 +1,67 @@
+"""INT8 for the CPU: the trunk's convolutions and linear layers, calibrated on real frames. The head stays FP32."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import onnx
+
+import streamer.backends.onnx  # noqa: F401  (turns ONNX Runtime's telemetry off before it loads)
+
+# isort: split
+from onnxruntime import quantization
+
+from streamer.bundle import INPUT
+from streamer.picture import Pixels
+
+from .graphs import FEATURES
+
+
+class _Frames(quantization.CalibrationDataReader):
+    def __init__(self, frames: Pixels) -> None:
+        self._batches = ({INPUT: frames[at : at + 2]} for at in range(0, len(frames), 2))
+
+    def get_next(self) -> dict[str, Pixels] | None:
+        return next(self._batches, None)
+
+
+def quantise(graph: onnx.ModelProto, frames: Pixels) -> bytes:
+    logging.disable(logging.WARNING)  # it advises a preprocessing step that the exporter has done
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            source, target = Path(scratch, "fp32.onnx"), Path(scratch, "int8.onnx")
+            onnx.save(graph, source)
+            quantization.quantize_static(
+                source,
+                target,
+                _Frames(frames),
+                nodes_to_quantize=_chosen(graph.graph),
+                per_channel=True,
+                reduce_range=True,  # with 8-bit weights, AVX2's 16-bit sums saturate
+                activation_type=quantization.QuantType.QUInt8,
+                weight_type=quantization.QuantType.QInt8,
+                extra_options={
+                    "CalibMovingAverage": True,  # the mean of the batches' extremes: one outlier can't coarsen all
+                    "OpTypesToExcludeOutputQuantization": ["MatMul"],
+                },
+            )
+            return target.read_bytes()
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _chosen(graph: onnx.GraphProto) -> list[str]:
+    """Layers with weights, and the cheap steps between convolutions. A transformer's residual stream stays FP32."""
+    needed, trunk = {FEATURES}, []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+            trunk.append(node)
+    weights, integer, chosen = {tensor.name for tensor in graph.initializer}, set[str](), []
+    for node in reversed(trunk):
+        follows = node.op_type in ("Relu", "MaxPool", "Add") and integer.issuperset(node.input)
+        if follows or node.op_type == "Conv":
+            integer.update(node.output)
+        if follows or (node.op_type in ("Conv", "MatMul") and node.input[1] in weights):
+            chosen.append(node.name)
+    return chosen

@@ -1,0 +1,33 @@
+"""A bundle of any architecture with random weights: enough to time it and to check its export."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from streamer.bundle import Bundle
+from streamer.prepare import Preparation
+from trainer.familiarity import Familiarity
+from trainer.models import build
+from trainer.models.base import normalise
+from trainer.weights import save_bundle
+
+from .frames import synthetic_frames
+
+
+@torch.no_grad()
+def untrained_bundle(name: str, folder: Path, size: int = 224, **options: Any) -> Bundle:
+    torch.manual_seed(0)
+    network, preparation = build(name, **options), Preparation(size)
+    images = normalise(torch.from_numpy(synthetic_frames(preparation, 6)), network.mean, network.std)
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):  # with real statistics, activations are of a real size
+            module.momentum = 1.0
+            module.weight.uniform_(0.3, 0.6)  # some start at 0, which would hide a wrong fold
+            module.train()
+    network(images)
+    pooled = network.as_map(network.eval().features(images)).mean((2, 3))
+    training = {"data": "nothing", "note": "Its weights are random."}
+    return save_bundle(
+        folder, network, Familiarity.fit(pooled[:, None]), {"name": name, **options}, preparation, training=training
+    )
