@@ -1,5 +1,6 @@
 """What the GPU backends share: pinned buffers, a CUDA graph per batch size, and copies beside the compute."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 
 import torch
@@ -42,6 +43,7 @@ class CudaBackend:
     @torch.no_grad()
     def __init__(self, name: str, bind: Binder, side: int) -> None:
         self.name, self.device = name, torch.cuda.get_device_name()
+        self._lock = threading.Lock()
         self._compute, self._copy = torch.cuda.Stream(), torch.cuda.Stream()
         torch.cuda.synchronize()  # the weights went up on the default stream
         self._graphs = {size: _Captured(bind, (size, side, side, 3), self._compute) for size in reversed(SIZES)}
@@ -53,7 +55,8 @@ class CudaBackend:
         ]
 
     def __call__(self, frames: Pixels) -> Outputs:
-        return Outputs.joined([self._run(frames[at : at + self.batch]) for at in range(0, len(frames), self.batch)])
+        with self._lock:  # the buffers are shared
+            return Outputs.joined([self._run(frames[at : at + self.batch]) for at in range(0, len(frames), self.batch)])
 
     @torch.no_grad()
     def _run(self, frames: Pixels) -> Outputs:

@@ -30,6 +30,10 @@ class Span:
         if not 0 <= self.start_s < self.end_s < 10**6:
             raise GraderError(f"{self.label}: the start ({self.start_s:g} s) must be before the end ({self.end_s:g} s)")
 
+    def without(self, other: "Span") -> list["Span"]:
+        parts = ((self.start_s, min(self.end_s, other.start_s)), (max(self.start_s, other.end_s), self.end_s))
+        return [Span(start_s, end_s, self.label, self.mes) for start_s, end_s in parts if start_s < end_s]
+
     def holds(self, times: np.ndarray) -> np.ndarray:
         return (times >= self.start_s) & (times < self.end_s)
 

@@ -1,0 +1,1 @@
+"""The Gradio app: `python -m demo`. It holds views only; the analysis is the streamer's."""
