@@ -4,7 +4,9 @@ import logging
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import onnx
+from onnx import numpy_helper
 
 import streamer.backends.onnx  # noqa: F401  (turns ONNX Runtime's telemetry off before it loads)
 
@@ -45,9 +47,32 @@ def quantise(graph: onnx.ModelProto, frames: Pixels) -> bytes:
                     "OpTypesToExcludeOutputQuantization": ["MatMul"],
                 },
             )
-            return target.read_bytes()
+            return _rounded_again(onnx.load(target), graph).SerializeToString()
     finally:
         logging.disable(logging.NOTSET)
+
+
+def _rounded_again(quantised: onnx.ModelProto, original: onnx.ModelProto) -> onnx.ModelProto:
+    """Round each convolution kernel so that its errors cancel.
+
+    Activations are positive and smooth, so the errors of nearest rounding add up to a bias, which at 7 bits is most
+    of the loss. The weights that were closest to rounding the other way are flipped until the kernel's sum is right.
+    """
+    weights = {tensor.name: tensor for tensor in original.graph.initializer}
+    tensors = {tensor.name: tensor for tensor in quantised.graph.initializer}
+    for name, tensor in weights.items():
+        if len(tensor.dims) != 4 or (stored := tensors.get(f"{name}_quantized")) is None:
+            continue
+        exact = numpy_helper.to_array(tensor) / numpy_helper.to_array(tensors[f"{name}_scale"]).reshape(-1, 1, 1, 1)
+        kernel = exact[0, 0].size if exact[0, 0].size > 1 else exact[0].size  # 1 x 1: the whole filter
+        rows = exact.reshape(-1, kernel)
+        floor = np.floor(rows)
+        rank = np.argsort(np.argsort(floor - rows, 1), 1)
+        rounded = floor + (rank < (rows - floor).sum(1, keepdims=True).round())
+        stored.CopyFrom(
+            numpy_helper.from_array(rounded.clip(-64, 64).astype(np.int8).reshape(exact.shape), stored.name)
+        )
+    return quantised
 
 
 def _chosen(graph: onnx.GraphProto) -> list[str]:
