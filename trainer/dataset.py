@@ -49,9 +49,8 @@ class Augmented(Dataset[dict[str, Tensor]]):
         stills: Sequence[Still],
         preparation: Preparation,
         how: Augmentation,
-        teacher: Sequence[Tensor] | None = None,
     ) -> None:
-        self.stills, self.preparation, self.how, self.teacher = stills, preparation, how, teacher
+        self.stills, self.preparation, self.how = stills, preparation, how
         # Severe disease changes the shape of the wall, and HyperKvasir's healthy frames are shaped by their polyps.
         self._donors = [still for still in stills if 0 < still.grade <= 2] or stills
 
@@ -78,13 +77,10 @@ class Augmented(Dataset[dict[str, Tensor]]):
             view = degrade.random_colour(view, rng)
         if rng.random() < how.video:
             view = degrade.random_video(view, rng)
-        item = {
+        return {
             "frames": self._library_steps(self.preparation.finish(view, visible), seed),
             "grade": torch.tensor(still.grade),
         }
-        if self.teacher is not None:
-            item["teacher"] = torch.from_numpy(oriented(self._taught(index, box))).movedim(2, 0)
-        return item
 
     def _box(self, rng: np.random.Generator) -> Box:
         crop = np.array(self.preparation.crop)
@@ -95,17 +91,6 @@ class Augmented(Dataset[dict[str, Tensor]]):
         sides = (crop[2:] - crop[:2]) * share
         corner = low + rng.random(2) * np.maximum(high - low - sides, 0)
         return Box(*corner.tolist(), *(corner + sides).tolist())
-
-    def _taught(self, index: int, box: Box) -> Any:
-        """The teacher's map of the clean crop, resampled to `box`, as H x W x C."""
-        assert self.teacher is not None
-        features, crop = self.teacher[index][None].float(), np.array(self.preparation.crop)
-        corners = (np.reshape(box, (2, 2)) - crop[:2]) / (crop[2:] - crop[:2]) * 2 - 1
-        (half_x, half_y), (x, y) = (corners[1] - corners[0]) / 2, corners.mean(0)
-        theta = torch.tensor([[[half_x, 0, x], [0, half_y, y]]], dtype=torch.float32)
-        grid = torch.nn.functional.affine_grid(theta, list(features.shape), align_corners=False)
-        sampled = torch.nn.functional.grid_sample(features, grid, padding_mode="border", align_corners=False)
-        return sampled[0].movedim(0, 2).numpy()
 
     def _library_steps(self, frame: Pixels, seed: int) -> Tensor:
         how = self.how

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from timm.optim import create_optimizer_v2
-from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 from tqdm import tqdm
@@ -75,7 +74,6 @@ def fit(
     stills: list[Still],
     folder: Path,
     accelerator: Accelerator,
-    teacher: dict[Still, Tensor] | None = None,
     validate: Callable[[Network], float] | None = None,
     workers: int = 0,
 ) -> Network:
@@ -112,9 +110,7 @@ def fit(
     per_epoch = max(1, len(stills) // recipe.batch)
     total = min(recipe.epochs * per_epoch, recipe.max_steps or 2**62)
     steps = range(state["step"], total)
-    dataset = Augmented(
-        stills, recipe.preparation, recipe.augmentation, [teacher[s] for s in stills] if teacher else None
-    )
+    dataset = Augmented(stills, recipe.preparation, recipe.augmentation)
     draws: Any = _draws(recipe, grades, steps, per_epoch, slice(rank, None, world))
     loader = DataLoader(dataset, batch_sampler=draws, num_workers=workers, pin_memory=accelerator.device.type == "cuda")
     score = criterion(recipe.loss, soft_targets(torch.tensor(grades)).sum(0))
@@ -131,7 +127,7 @@ def fit(
                 key: value.chunk(recipe.accumulate)[piece].to(accelerator.device) for key, value in batch.items()
             }
             outputs = model(normalise(part_of["frames"], network.mean, network.std))
-            loss = total_loss(outputs, part_of, score, weights)
+            loss = total_loss(outputs, part_of["grade"], score, weights)
             accelerator.backward(loss / recipe.accumulate)
             losses.append(loss.item())
         if not math.isfinite(losses[-1]) and accelerator.scaler is None:

@@ -45,25 +45,15 @@ def criterion(loss: Loss, counts: Tensor) -> Criterion:
     return choices[loss.name]
 
 
-def total_loss(
-    outputs: dict[str, Tensor], batch: dict[str, Tensor], score: Criterion, weights: dict[str, float]
-) -> Tensor:
+def total_loss(outputs: dict[str, Tensor], grades: Tensor, score: Criterion, weights: dict[str, float]) -> Tensor:
     """The weighted sum over a model's outputs. An output without a weight counts 0."""
-    targets = soft_targets(batch["grade"])
+    targets = soft_targets(grades)
     terms = []
     for name, output in outputs.items():
-        if name == "teacher":
-            term = _imitation(output.float(), batch)
-        elif output.ndim == 4:  # every position is graded by itself
+        if output.ndim == 4:  # every position is graded by itself
             positions = output.shape[2] * output.shape[3]
             term = score(output.float().movedim(1, 3).flatten(0, 2), targets.repeat_interleave(positions, 0))
         else:
             term = score(output.float(), targets)
         terms.append(weights.get(name, 0.0) * term)
     return torch.stack(terms).sum()
-
-
-def _imitation(output: Tensor, batch: dict[str, Tensor]) -> Tensor:
-    if "teacher" not in batch:
-        return 0 * output.mean()  # keeps the head in the graph, which distributed training requires
-    return F.mse_loss(output, F.interpolate(batch["teacher"], output.shape[2:], mode="bilinear"))

@@ -23,8 +23,7 @@ class Loss(_Section):
     alpha: float = Field(5.0, gt=0)
     gamma: float = Field(2.0, ge=0)
     margin: float = Field(0.5, ge=0)
-    weights: dict[Literal["main", "pvt", "cnn", "local", "teacher"], float] = {"main": 1.0}
-    teacher: str | None = None  # a DINOv2 model on the Hugging Face hub, or its folder
+    weights: dict[Literal["main", "pvt", "cnn", "local"], float] = {"main": 1.0}
 
 
 class Optimiser(_Section):

@@ -24,7 +24,6 @@ from .models.base import Network
 from .page import write_results
 from .predict import CLEAN, Predictions, infer
 from .recipe import Recipe
-from .teacher import teacher_maps
 from .weights import save_bundle
 
 ABOUT = "run.json"
@@ -41,16 +40,12 @@ def train(
     check_readable(data.stills + data.test)
     with accelerator.main_process_first():
         about = _claim(out, recipe, data, folds)
-        teacher = None
-        if recipe.loss.teacher and recipe.loss.weights.get("teacher"):
-            dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(accelerator.mixed_precision)
-            teacher = teacher_maps(recipe.loss.teacher, data.stills, recipe.preparation, out, accelerator.device, dtype)
 
     def fit_fold(k: int) -> Network:
         # Without a test set the validation fold is what is reported, so it must not choose the epoch.
         chooses = recipe.keep == "best" and bool(data.test)
         validate = partial(_score, stills=folds[k].validation, recipe=recipe) if chooses else None
-        return fit(recipe, folds[k].train, out / f"fold_{k}", accelerator, teacher, validate, workers)
+        return fit(recipe, folds[k].train, out / f"fold_{k}", accelerator, validate, workers)
 
     for k in [k for k in only or folds if not (out / f"fold_{k}" / VALIDATION).exists()]:
         network = fit_fold(k)
@@ -66,7 +61,7 @@ def train(
         return None
     validation = load_folds(out)
     if recipe.refit:
-        network, stills = fit(recipe, data.stills, out / "all", accelerator, teacher, None, workers), data.stills
+        network, stills = fit(recipe, data.stills, out / "all", accelerator, None, workers), data.stills
     else:
         scores = {k: np.nan_to_num(qwk(fold.grades, fold.logits[CLEAN].argmax(1))) for k, fold in validation.items()}
         k = max(scores, key=scores.__getitem__) if data.test else min(scores)

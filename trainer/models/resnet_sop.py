@@ -10,8 +10,6 @@ from streamer.grades import GRADES
 from .base import MeanHead, Network, timm_model
 from .sop import SOPHead
 
-TEACHER_CHANNELS = 96
-
 
 class BothOrders(nn.Module):
     """SOP centres the features, so their mean gets a classifier of its own."""
@@ -30,7 +28,7 @@ class BothOrders(nn.Module):
 
 
 class ResNetSOP(Network):
-    training_only = ("local", "teacher")
+    training_only = ("local",)
 
     def __init__(self, pretrained: bool = False, reduced: int = 64, sop_steps: int = 5, frozen_stages: int = 0) -> None:
         super().__init__()
@@ -40,7 +38,6 @@ class ResNetSOP(Network):
         self.head = BothOrders(256, reduced, sop_steps)
         # For training only. Grading each position by itself keeps the model from knowing a healthy frame by its polyp.
         self.local = nn.Conv2d(256, len(GRADES), 1)
-        self.teacher = nn.Conv2d(256, TEACHER_CHANNELS, 1)
         self.freeze(list(self.trunk)[:frozen_stages])
 
     def features(self, images: Tensor) -> Tensor:
@@ -48,7 +45,7 @@ class ResNetSOP(Network):
 
     def outputs(self, images: Tensor) -> dict[str, Tensor]:
         features = self.features(images)
-        return {"main": self.head(features), "local": self.local(features), "teacher": self.teacher(features)}
+        return {"main": self.head(features), "local": self.local(features)}
 
     def stages(self) -> dict[str, nn.Module]:
         return {f"stage {i}": stage for i, stage in enumerate(self.trunk, 1)}
