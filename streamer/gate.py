@@ -50,9 +50,11 @@ def assess(picture: Pixels) -> str:
     fine, coarse = _detail(grey)
     if fine > 12 and fine > 3.2 * coarse:
         return "no_signal"  # snow
+    if fine > 11 and green.sum() > 0.77 * red.sum():
+        return "not_endoscope"  # busier and less red than mucosa: a room
     if share((blue > 1.2 * red) & (green > 1.05 * red)) > 0.2:
         return "dye"
-    if share((green - blue > 0.85 * (red - green)) & (blue < 0.58 * green) & (green < 1.3 * red)) > 0.4:
+    if share((green - blue > 0.9 * (red - green)) & (blue < 0.58 * green) & (green < 1.3 * red)) > 0.5:
         return "stool"
     if tissue < 0.35:
         return "not_endoscope"

@@ -14,8 +14,8 @@ from .prepare import Preparation
 from .settings import Settings
 from .sources.shrink import Shrinker
 
-UNFAMILIAR = 1.0  # above this a frame is unlike the training data
-ALIEN = 2.5  # and above this it is not graded
+# Above this a frame is unlike the training data. It is still graded: the severest frames are among the least familiar.
+UNFAMILIAR = 1.0
 PICTURE_SIDE = 400  # of the pictures that a run keeps
 
 
@@ -64,7 +64,4 @@ def classify(backend: Backend, samples: Sequence[Sample]) -> None:
         raise GraderError(f"backend {backend.name} returned probabilities that are not numbers")
     for sample, probabilities, heat, unfamiliarity in zip(readable, *outputs, strict=True):
         sample.prepared, sample.unfamiliarity = None, float(unfamiliarity)
-        if unfamiliarity > ALIEN:
-            sample.state, sample.picture = "not_endoscope", None
-        else:
-            sample.probabilities, sample.heat = probabilities, heat
+        sample.probabilities, sample.heat = probabilities, heat

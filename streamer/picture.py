@@ -58,8 +58,10 @@ def find_picture(frame: Pixels) -> Box | None:
     tissue, anything = _largest_patch(reddish), _largest_patch(~panel)
     if tissue is None or anything is None:
         return None
-    # Pale, dyed or glaring tissue is not reddish, so a side counts only where a panel lies beyond it.
     left, top, right, bottom = tissue
+    if (contrast[top:bottom, left:right] <= 1).mean() > 0.75:
+        return None  # a red bar or banner
+    # Pale, dyed or glaring tissue is not reddish, so a side counts only where a panel lies beyond it.
     beyond = (
         panel[top:bottom, max(left - 8, 0) : left],
         panel[max(top - 8, 0) : top, left:right],

@@ -28,7 +28,7 @@ def _wall(severity: int) -> Pixels:
     """The unrolled mucosa: vessels fade, then redness, grain, blood and ulcers come."""
     rng = np.random.default_rng(severity)
     wall = np.array([(226, 152, 124), (222, 132, 106), (205, 104, 86), (190, 84, 72)][severity], np.float32)
-    wall = wall + _clouds(rng, 25) * (3, 4 + 2 * severity, 4 + 2 * severity) + _clouds(rng, 1.5) * (1 + 2 * severity)
+    wall = wall + _clouds(rng, 25) * (3, 4 + 2 * severity, 4 + 2 * severity) + _clouds(rng, 2) * (1 + 1.2 * severity)
 
     def paint(colour: tuple[int, int, int], cover: np.ndarray) -> np.ndarray:
         return wall + (np.array(colour, np.float32) - wall) * cover.clip(0, 1)
@@ -39,12 +39,12 @@ def _wall(severity: int) -> Pixels:
         ).clip(0, 1)
         wall = paint((170, 72, 66), vessels * (0.55, 0.15, 0, 0)[severity])
     if severity >= 2:
-        wall = paint((128, 22, 22), _clouds(rng, 3 * severity) + 0.4 * _clouds(rng, 2) - (1.5, 0.7)[severity - 2])
-        wall = paint(
-            (232, 208, 172),
-            1.5 * (_clouds(rng, (3, 13)[severity - 2]) + 0.3 * _clouds(rng, 2) - (2.1, 0.7)[severity - 2]),
-        )
-    return paint((255, 255, 255), 4 * (_clouds(rng, 1.6) + 0.5 * _clouds(rng, 30) - 3.3)).clip(0, 255).astype(np.uint8)
+        blood, ulcers = (_clouds(rng, sigma) + 0.25 * _clouds(rng, 3) for sigma in ((7, 4), (10, 24))[severity - 2])
+        wall = paint((150, 40, 34), 0.5 * (blood - 0.5))
+        wall = paint((150, 48, 40), 0.6 * np.exp(-8 * (ulcers - 0.2) ** 2) * (severity == 3))
+        wall = paint((222, 186, 158), 0.85 * (1.6 * (ulcers - (2.0, 0.3)[severity - 2])).clip(0, 1))
+    glints = 4 * (_clouds(rng, 1.6) + 0.5 * _clouds(rng, 30) - 3.1)
+    return cv2.GaussianBlur(paint((255, 255, 255), glints).clip(0, 255).astype(np.uint8), (0, 0), 0.8)
 
 
 def picture(severity: int, time_s: float, side: int = 480) -> Pixels:

@@ -7,18 +7,16 @@ from torch import Tensor, nn
 
 COMPONENTS = 128
 EDGE = 0.95  # the quantile of held-back training frames that scores 1
-ENOUGH_STILLS = 200
 
 
 class Familiarity(nn.Module):
     mean: Tensor
     basis: Tensor
     weights: Tensor  # 1 / variance of each component, and last of all other directions
-    ceiling: Tensor
 
-    def __init__(self, mean: Tensor, basis: Tensor, weights: Tensor, ceiling: Tensor) -> None:
+    def __init__(self, mean: Tensor, basis: Tensor, weights: Tensor) -> None:
         super().__init__()
-        for name, tensor in {"mean": mean, "basis": basis, "weights": weights, "ceiling": ceiling}.items():
+        for name, tensor in {"mean": mean, "basis": basis, "weights": weights}.items():
             self.register_buffer(name, tensor.float().contiguous())
 
     def forward(self, pooled: Tensor) -> Tensor:
@@ -26,7 +24,7 @@ class Familiarity(nn.Module):
         along = centred @ self.basis
         rest = centred - along @ self.basis.T
         distance = (along * along * self.weights[:-1]).sum(1) + (rest * rest).sum(1) * self.weights[-1]
-        return torch.minimum(distance.sqrt(), self.ceiling)
+        return distance.sqrt()
 
     @classmethod
     def fit(cls, pooled: Tensor) -> Self:
@@ -38,13 +36,8 @@ class Familiarity(nn.Module):
         _, singular, directions = torch.linalg.svd(fitted - mean, full_matrices=False)
         variances = singular**2 / len(fitted)
         variances = torch.cat([variances[:count], variances[count:].sum()[None] / (channels - count)])
-        # With few stills the score may warn, but it is too rough to set frames aside.
-        ceiling = torch.tensor(1e4 if len(pooled) >= ENOUGH_STILLS else 2.0)
-        fit = cls(
-            mean, directions[:count].T, 1 / (variances + 1e-3 * variances.mean() + 1e-12), torch.tensor(torch.inf)
-        )
+        fit = cls(mean, directions[:count].T, 1 / (variances + 1e-3 * variances.mean() + 1e-12))
         fit.weights /= fit(pooled[held].flatten(0, 1)).quantile(EDGE).clamp(min=1e-3) ** 2
-        fit.ceiling = ceiling
         return fit
 
     def move_to(self, pooled: Tensor) -> None:

@@ -7,6 +7,7 @@ from ..bundle import Bundle
 from ..errors import GraderError, describe
 from ..sources.devices import capture_devices, nvdec_fault
 from ..sources.source import NATIVE_DEVICE_FORMAT
+from ..sources.srt import relay_fault
 
 
 def _line(works: bool, name: str, detail: str) -> None:
@@ -41,4 +42,5 @@ def doctor(model: str) -> None:
         )
     fault = nvdec_fault()
     _line(fault is None, "nvdec", f"{fault}; it needs NVIDIA's driver with its video libraries" if fault else "")
+    _line(relay_fault() is None, "srt", relay_fault() or "")
     list_devices()

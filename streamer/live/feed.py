@@ -35,7 +35,7 @@ class Arrival(NamedTuple):
 
 
 class Feed:
-    """`patient` keeps trying a source that has never answered, as one room among several must."""
+    """`patient` keeps trying a source that has never answered, as a named room must."""
 
     def __init__(
         self, source: Source, settings: Settings, folder: Path, nvdec: bool, wake: threading.Event, patient: bool

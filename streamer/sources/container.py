@@ -18,6 +18,7 @@ from ..settings import Settings
 from ..stills import SUFFIXES as STILL_SUFFIXES
 from .dicom import DicomVideo, is_dicom
 from .source import Source
+from .srt import receive_srt
 
 # Self-contained formats only. Playlists and scripts (hls, concat, dash, sdp, image2) name other files and hosts.
 _FORMATS = (
@@ -57,6 +58,9 @@ def open_source(source: Source, settings: Settings, nvdec: bool = False) -> Iter
             dicom = stack.enter_context(DicomVideo(path)) if is_dicom(path) else None
             target = dicom or f"file:{path}"  # the prefix keeps a colon in the name from naming a protocol
             options = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
+        elif source.address.startswith("srt://"):
+            target = stack.enter_context(receive_srt(source.address, settings.timeout_s))
+            options = {"format_whitelist": "mpegts", **_QUICK_START}
         elif source.kind == "pipe":
             options = {"protocol_whitelist": "pipe", "format_whitelist": _FORMATS, **_QUICK_START}
         elif source.kind == "network":
@@ -95,6 +99,8 @@ def _checked(path: Path) -> Path:
 
 def _cause(source: Source, error: Exception) -> str:
     detail = getattr(error, "strerror", None) or "this FFmpeg build has no such input format"
+    if source.address.startswith("srt://"):
+        return "no MPEG-TS video came; check the address, the mode and the passphrase"
     if source.kind in ("network", "device"):
         return f"can't be opened ({'no answer in time' if isinstance(error, av.ExitError) else detail})"
     if source.kind != "pipe":

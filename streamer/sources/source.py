@@ -10,6 +10,7 @@ from typing import Literal
 from ..errors import GraderError
 from ..picture import Pixels
 from ..settings import Settings
+from .srt import relay_fault
 
 SCHEMES = ("rtsp", "rtsps", "srt", "udp")
 DEVICE_FORMATS = ("v4l2", "dshow", "avfoundation", "lavfi")
@@ -35,6 +36,8 @@ class Source:
         if re.match(r"[A-Za-z][\w+.-]+://", text):
             if prefix.lower() not in SCHEMES:
                 raise GraderError(f"{redact(text)}: a stream must be one of {', '.join(SCHEMES)}")
+            if prefix.lower() == "srt" and (fault := relay_fault()):
+                raise GraderError(f"{redact(text)}: {fault}")
             return cls("network", f"{prefix.lower()}:{rest}", redact(text))
         if re.match(r"/dev/(video\d|v4l/)", text):
             return cls("device", text, text, "v4l2")
