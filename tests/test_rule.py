@@ -1,0 +1,110 @@
+"""The procedure rule and the report, from frame logs alone."""
+
+import numpy as np
+import pytest
+from helpers import likely, report_in, write_log
+
+from streamer import GraderError, Rule, rescore
+from streamer.output.publish import load_run
+
+
+@pytest.fixture
+def report_of(tmp_path):
+    return lambda script, **options: load_run(write_log(tmp_path, script, **options))[1]
+
+
+def noisy(grade, minutes, seed, wrong=0.08):
+    """Views of 1 to 3 s, some confidently one grade too high."""
+    rng = np.random.default_rng(seed)
+    return [(rng.integers(1, 4), int(grade + (rng.random() < wrong))) for _ in range(minutes * 30)]
+
+
+@pytest.mark.parametrize("minutes", [2, 10, 40])
+@pytest.mark.parametrize("grade", [0, 1, 2])
+def test_wrong_views_do_not_make_the_grade_creep_up(report_of, grade, minutes):
+    grades = [report_of(noisy(grade, minutes, seed), fps=1).mes for seed in range(10)]
+    assert grades.count(grade) >= 9
+
+
+@pytest.mark.parametrize("minutes", [2, 40])
+@pytest.mark.parametrize("grade", [0, 1])
+def test_a_five_second_severe_patch_is_found(report_of, grade, minutes):
+    before = noisy(grade, minutes // 2, 0)
+    report = report_of([*before, (5, 3), *noisy(grade, minutes // 2, 1)], fps=2)
+    start = sum(seconds for seconds, _ in before)
+    assert (report.mes, report.evidence["start_s"], report.evidence["end_s"]) == (3, start, start + 5)
+
+
+def test_more_severe_patches_never_hide_each_other(report_of):
+    assert report_of([(60, 1), (5, 3)] * 20).mes == 3
+
+
+@pytest.mark.parametrize("fps", [2, 5, 60])
+def test_a_brief_flash_does_not_count_at_any_rate(report_of, fps):
+    assert report_of([(20, 0), (2, 3), (20, 0)], fps=fps).mes == 0
+    assert report_of([(20, 0), (4, 3), (20, 0)], fps=fps).mes == 3
+
+
+def test_a_stretch_bridges_a_moment_of_blur_but_not_a_minute(report_of):
+    assert report_of([(20, 0), (2, 3), (1, "blur"), (2, 3), (20, 0)]).mes == 3
+    assert report_of([(20, 0), (2, 3), (60, "blur"), (2, 3), (20, 0)]).mes == 0
+
+
+def test_disease_seen_only_in_glimpses_is_not_called_healthy(report_of):
+    assert report_of([(2, 2), (8, "blur")] * 10).mes == 2
+
+
+@pytest.mark.parametrize("script", [[(30, "dark")], [(1, 0), (10, "blur")], [(3, 0), (600, "stool"), (3, 0)]])
+def test_too_little_readable_video_is_ungradable(report_of, script):
+    report = report_of(script)
+    assert (report.status, report.mes, report.confidence) == ("ungradable", None, None)
+
+
+@pytest.mark.parametrize(
+    ("script", "facts", "warning"),
+    [
+        ([(60, (0.02, 0.5, 0.46, 0.02))], {}, "borderline"),
+        ([(20, 1), (60, "blur")], {}, "Coverage is poor"),
+        ([(60, 1)], {"unfamiliar": 200}, "unlike the model's training data"),
+        ([(20, 2), (2, 3)] * 30 + [(20, 2), (4, 3), (20, 2)], {}, "may be MES 3"),
+    ],
+)
+def test_a_doubtful_result_asks_for_a_reader(report_of, script, facts, warning):
+    report = report_of(script, **facts)
+    assert report.needs_reader and warning in " ".join(report.warnings)
+
+
+def test_a_clear_result_with_its_remission_and_burden(report_of):
+    report = report_of([(60, "no_signal"), (60, likely(0, 0.97)), (60, likely(1, 0.97))])
+    assert (report.mes, report.needs_reader, report.remission) == (1, False, {"mes_0": False, "mes_0_or_1": True})
+    assert report.confidence > 0.9 and report.seconds_per_grade == [60, 60, 0, 0]
+    assert report.burden == {"mean_grade": 0.5, "share_mes_2_or_3": 0, "per_minute": [None, 0, 1]}
+
+
+@pytest.mark.parametrize(("kind", "mes"), [("max", 3), ("mean", 0), ("share", 1), ("sustained", 2)])
+def test_another_rule_keeps_the_log_and_the_earlier_report(tmp_path, kind, mes):
+    log = (write_log(tmp_path, [(80, 0), (1, 3), (20, 0), (10, 1), (6, 2)]) / "frames.csv").read_bytes()
+    rescore(tmp_path)
+    earlier = (tmp_path / "report.json").read_bytes()
+    assert rescore(tmp_path, Rule(kind=kind)).mes == mes == report_in(tmp_path)["mes"]
+    assert (tmp_path / "report.1.json").read_bytes() == earlier and (tmp_path / "frames.csv").read_bytes() == log
+
+
+def test_a_rescore_repeats_the_runs_own_report(run):
+    before = report_in(run)
+    rescore(run, Rule(**before["rule"]))
+    assert report_in(run) == before
+
+
+@pytest.mark.parametrize("tail", [b"8.000,reada", b"8.000,readable,0.1,0.2,0.3,0.4,", b"\0" * 4096])
+def test_a_torn_log_gives_a_partial_report(run, tail):
+    for name in ("frames.csv", "pictures.jsonl"):
+        (run / name).write_bytes((run / name).read_bytes() + tail)
+    report = rescore(run)
+    assert (report.status, report.readable_s) == ("partial", 6)
+
+
+def test_damage_inside_a_log_is_named(run):
+    (run / "frames.csv").write_text((run / "frames.csv").read_text().replace("2.000,", "oops,"))
+    with pytest.raises(GraderError, match="line 12"):
+        rescore(run)
