@@ -7,6 +7,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from streamer.backends import NAMES
@@ -59,7 +60,8 @@ def _serve(arguments: argparse.Namespace) -> None:
             arguments.results,
             arguments.max_upload_mb,
         )
-        launch(offer, arguments.host, arguments.port)
+        with closing(offer):
+            launch(offer, arguments.host, arguments.port)
 
 
 if __name__ == "__main__":

@@ -22,9 +22,10 @@ TITLE = "Ulcerative colitis grader"
 
 
 def build(offer: Offer) -> gr.Blocks:
-    with gr.Blocks(title=TITLE, analytics_enabled=False, delete_cache=(600, 4 * 3600)) as app:
+    with gr.Blocks(title=TITLE, fill_width=True, analytics_enabled=False, delete_cache=(600, 4 * 3600)) as app:
         with gr.Row():
-            gr.HTML(view("heading", title=TITLE), apply_default_css=False, scale=4)
+            with gr.Column(scale=4, min_width=680):
+                gr.HTML(view("heading", title=TITLE), apply_default_css=False)
             model = gr.Dropdown(
                 [(f"Model: {name}", name) for name in offer.graders], label="Model", container=False, elem_id="model"
             )

@@ -27,8 +27,10 @@ class RecordingTab:
             with gr.Column(scale=1, min_width=330):
                 upload = gr.File(label=f"A recording, up to {offer.max_upload_mb} MB", height=130, elem_id="upload")
                 with gr.Row():
-                    synthetic = gr.Button("Try the synthetic sample", variant="primary", min_width=190, scale=2)
-                    cancel = gr.Button("Cancel", min_width=80)
+                    synthetic = gr.Button(
+                        "Try the synthetic sample", variant="primary", size="md", min_width=220, scale=3
+                    )
+                    cancel = gr.Button("Cancel", size="md", min_width=80)
                 self._status = panel("status")
                 self._video = gr.Video(
                     show_label=False, interactive=False, visible=False, elem_id="player", buttons=["download"]

@@ -40,6 +40,20 @@ class ReviewTab:
             reopen = gr.UploadButton("Open a saved results.zip", file_types=[".zip"], elem_id="reopen")
         with gr.Row():
             with gr.Column(scale=2):
+                with gr.Accordion("Segments and exclusions: drag along the timeline to choose a stretch", open=False):
+                    with gr.Row():
+                        self._start, self._end = (
+                            gr.Number(0, label=text, min_width=80) for text in ("From (s)", "To (s)")
+                        )
+                        segment = gr.Dropdown(SEGMENTS, label="Segment", min_width=130, elem_id="segment")
+                        segment_mes = gr.Dropdown(CHOICES, label="Your grade", min_width=110, elem_id="segment-grade")
+                        self._extent = gr.Number(None, label="Extent (dm)", min_width=100)
+                        reason = gr.Textbox(label="Reason to exclude", placeholder="biopsy", min_width=160)
+                    with gr.Row():
+                        mark, exclude, clear = (
+                            gr.Button(text, size="md")
+                            for text in ("Mark the segment", "Exclude the stretch", "Clear its marks")
+                        )
                 self._board = panel("review", view("message", text="Grade a recording first, or open saved results."))
             with gr.Column(scale=1, min_width=380):
                 self._viewer = panel("viewer")
@@ -53,25 +67,7 @@ class ReviewTab:
                 self._files = gr.File(
                     label="Download", file_count="multiple", interactive=False, visible=False, elem_id="review-files"
                 )
-                with gr.Accordion("Segments and exclusions"):
-                    with gr.Row():
-                        self._start, self._end = (
-                            gr.Number(0, label=label, min_width=80) for label in ("From (s)", "To (s)")
-                        )
-                    with gr.Row():
-                        segment = gr.Dropdown(SEGMENTS, label="Segment", min_width=120, elem_id="segment")
-                        segment_mes = gr.Dropdown(
-                            CHOICES, label="Your grade for it", min_width=120, elem_id="segment-grade"
-                        )
-                    mark = gr.Button("Mark the segment")
-                    reason = gr.Textbox(label="Reason to exclude", placeholder="bleeding after a biopsy")
-                    with gr.Row():
-                        exclude, clear = (
-                            gr.Button("Exclude the stretch", min_width=120),
-                            gr.Button("Clear marks here", min_width=120),
-                        )
-                    self._extent = gr.Number(None, label="Extent of inflammation (dm)")
-                export = gr.Button("Export graded frames as training data")
+                export = gr.Button("Export graded frames as training data", size="md")
         span, form = [self._start, self._end], [self._mes, self._note, self._reader, self._extent]
         for event, handler, inputs in (
             (tab.select, self._entered, [self._run]),

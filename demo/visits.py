@@ -94,6 +94,14 @@ class Offer:
         timer.daemon = True
         timer.start()
 
+    def close(self) -> None:
+        """A thread that is inside the model when Python exits would abort the process."""
+        for visit in list(self._visits.values()):
+            visit.cancel.set()
+            visit.live.stop.set()
+            if visit.live.thread:
+                visit.live.thread.join(10)
+
     def runs(self, visit: Visit) -> dict[str, Path]:
         root = self._results
         shared = (

@@ -128,7 +128,7 @@ def _onnx(bundle: Bundle, precision: str) -> Timed:
 
 
 def _in_torch(bundle: Bundle, backend: str) -> Timed | None:
-    """The model as trained, under autocast on a GPU. `literal` and `unfused` form Ŷ, as in the paper or from its factors."""
+    """As trained, under autocast on a GPU. `literal` and `unfused` form Ŷ, as in the paper or from its factors."""
     model = Deployed(bundle)
     head = model.network.head
     if backend in ("literal", "unfused") and not isinstance(head, SOPHead):

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 import torch
+from timm.layers import RelPosBias, RelPosMlp
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
@@ -59,13 +60,29 @@ class Deployed(nn.Module):
         for name in self.network.training_only:
             setattr(self.network, name, nn.ModuleDict())
         _fold_batch_norms(self, self.example())
-        for module in self.modules():
+        for name, module in list(self.named_modules()):
             if isinstance(module, SOPHead):
                 module.fuse()
+            elif isinstance(module, RelPosBias | RelPosMlp):
+                self.set_submodule(name, _PositionBias(module.get_bias().detach()))
         if half:
             self.network.half()
             self.dtype = torch.float16
         return self.requires_grad_(False)
+
+
+class _PositionBias(nn.Module):
+    """CoAtNet's relative attention bias, looked up once."""
+
+    def __init__(self, bias: Tensor) -> None:
+        super().__init__()
+        self.bias = nn.Buffer(bias)
+
+    def get_bias(self) -> Tensor:
+        return self.bias
+
+    def forward(self, attention: Tensor, shared_rel_pos: None = None) -> Tensor:
+        return attention + self.bias
 
 
 class _Affine(nn.Module):

@@ -31,7 +31,8 @@ class Parity:
 
     def __str__(self) -> str:
         kind = "real" if self.real else "synthetic"
-        text = f"same grade on {self.same_grade:.1%} of {self.frames} {kind} frames, mean probability error {self.mean_error:.5f}"
+        text = f"same grade on {self.same_grade:.1%} of {self.frames} {kind} frames"
+        text += f", mean probability error {self.mean_error:.5f}"
         return text if self.finite else f"{text}, and outputs that are not numbers"
 
 

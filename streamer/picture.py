@@ -33,6 +33,9 @@ class Box(NamedTuple):
         return image[top:bottom, left:right]
 
 
+WHOLE = Box()
+
+
 def box_of(name: str, crop: tuple[int, int, int, int], width: int, height: int) -> Box:
     """A crop given by hand as x, y, width and height in pixels."""
     x, y, crop_width, crop_height = crop

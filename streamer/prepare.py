@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from .picture import Box, Pixels, resize
+from .picture import WHOLE, Box, Pixels, resize
 
 Polygon = tuple[tuple[float, float], ...]
 
@@ -24,7 +24,7 @@ class Preparation:
     """Crop, hide, balance, equalise: in that order. Positions are fractions of the whole picture."""
 
     size: int = 224
-    crop: Box = Box()
+    crop: Box = WHOLE
     hide: tuple[Polygon, ...] = ()
     balance: bool = False  # grey-world white balance and exposure
     clahe: bool = False

@@ -131,6 +131,7 @@ def test_a_bad_upload_then_a_good_one_its_review_and_a_second_visitor(page, brow
 
     tab(page, "Review")
     expect(page.locator("#review .grade")).to_contain_text("MES 3")
+    page.get_by_text("Segments and exclusions").click()
     drag(page, 0.5, 0.99)
     expect(page.locator("#viewer img")).to_be_visible()
     choose(page, "#segment-grade", "MES 2")
@@ -139,7 +140,7 @@ def test_a_bad_upload_then_a_good_one_its_review_and_a_second_visitor(page, brow
     drag(page, 0.125, 0.25)
     press(page, "Exclude the stretch")
     expect(page.locator("#review")).to_contain_text("Excluded 0:01 to 0:02")
-    page.get_by_label("Extent of inflammation (dm)").fill("1.5")
+    page.get_by_label("Extent (dm)").fill("1.5")
     page.locator("#reader-grade").get_by_label("MES 2").check()
     press(page, "Save the review")
     expect(page.locator("#review-status")).to_contain_text("add a note")
@@ -194,7 +195,7 @@ def test_live(page, address, source):
     choose(page, "#source", source)
     if "camera" in source:
         page.locator("#camera").get_by_text("Click to Access Webcam").click()
-        page.locator("#camera").get_by_label("start recording").click()
+        page.locator("#camera").get_by_text("Record", exact=True).click()
     press(page, "Start")
     expect(page.locator("#board .now")).to_contain_text("MES 3")
     page.get_by_role("button", name="Stop", exact=True).first.click()

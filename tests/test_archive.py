@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 from helpers import command, rows_in, running, until
-from media import procedure, write_video
+from media import procedure, write_dicom, write_video
 from sklearn.metrics import cohen_kappa_score
 
 from streamer import GraderError
@@ -123,6 +123,12 @@ def test_listed_paths_never_lead_out_of_the_output(tmp_path):
     (tmp_path / "list.csv").write_text("file\n../a/x.mp4\n/b/x.mp4\nx.mp4\n./x.mp4\n")
     folders = {result_folder(tmp_path / "out", name).resolve() for name in find_recordings([tmp_path / "list.csv"])}
     assert len(folders) == 3 and all(folder.is_relative_to(tmp_path / "out") for folder in folders)
+
+
+def test_dicom_without_a_suffix_is_found(tmp_path):
+    write_dicom(tmp_path / "IM000001", b"video!")
+    (tmp_path / "README").write_text("not a recording")
+    assert list(find_recordings([tmp_path])) == ["IM000001"]
 
 
 def test_agreement_with_readers(tmp_path):

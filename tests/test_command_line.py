@@ -16,7 +16,10 @@ from streamer.backends import has_gpu
 
 
 def test_the_sample_says_that_it_is_synthetic_and_needs_no_torch(tmp_path):
-    script = "import sys; from streamer._cli.main import main; assert not main(['--sample', '--backend', 'onnx']); assert 'torch' not in sys.modules"
+    script = (
+        "import sys; from streamer._cli.main import main;"
+        "assert not main(['--sample', '--backend', 'onnx']); assert 'torch' not in sys.modules"
+    )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     out = tmp_path / "results" / "synthetic-sample"

@@ -25,7 +25,8 @@ def read(tmp_path, content):
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("\n", "\r"),
         "sep=;\r\n" + CLEAN.replace(",", ";").replace("1-2", "1,5").replace("\n", "\r\n"),
-        'Colitis stills, 2024,,\n,,\n\n,"Patient ID", File Name ,MES (0-3),Notes\n,7,site\\é 1.jpg,MES 2,"a, b"\n,,,\n,8,b.jpg,1.5\n\n',
+        'Colitis stills, 2024,,\n,,\n\n,"Patient ID", File Name ,MES (0-3),Notes\n'
+        ',7,site\\é 1.jpg,MES 2,"a, b"\n,,,\n,8,b.jpg,1.5\n\n',
     ],
 )
 def test_every_form_reads_like_the_clean_one(tmp_path, content):

@@ -1,8 +1,10 @@
 """Train one model. Every random draw is seeded by its step, so a resumed run ends with the same weights."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,8 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from timm.optim import create_optimizer_v2
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch import Tensor
+from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
@@ -52,6 +55,13 @@ def learning_rate(recipe: Recipe, step: int, per_epoch: int, total: int) -> floa
     return how.lr * (1 + math.cos(math.pi * (step - warmup) / (total - warmup))) / 2
 
 
+def _blend(decay: float, averaged: Tensor, latest: Tensor, count: Tensor | int) -> Tensor:
+    """The decay starts low, or a short run's average would still be mostly its random start."""
+    if not latest.is_floating_point():
+        return latest
+    return averaged.lerp(latest, 1 - torch.as_tensor((1 + count) / (10 + count)).clamp(max=decay))
+
+
 def _draws(
     recipe: Recipe, grades: list[float], steps: range, per_epoch: int, share: slice
 ) -> Iterator[list[tuple[int, int]]]:
@@ -88,11 +98,7 @@ def fit(
     torch.manual_seed(recipe.seed)
     network = build(**(recipe.model | ({"pretrained": False} if checkpoint.exists() else {})))
     network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    average = (
-        AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(how.average), use_buffers=True)
-        if how.average
-        else None
-    )
+    average = AveragedModel(network, avg_fn=partial(_blend, how.average), use_buffers=True) if how.average else None
     kept: Any = average.module if average else network
     name = "momentum" if how.name == "sgd" else how.name  # timm's "sgd" is Nesterov's
     model, optimiser = accelerator.prepare(
@@ -149,7 +155,7 @@ def fit(
                 line += f", validation QWK {qwk:.3f}"
                 if qwk > state["best_score"]:
                     state.update(best_score=qwk, best={key: value.clone() for key, value in kept.state_dict().items()})
-            bar.write(line)
+            bar.write(line, sys.stderr)
             losses.clear()
         if rank == 0 and (epoch_ends or time.monotonic() - saved_at > CHECKPOINT_EVERY_S):
             state["step"] = step + 1

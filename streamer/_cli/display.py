@@ -67,14 +67,13 @@ class Display:
 
 
 def summary(folder: Path, report: Report) -> str:
-    def yes(reached: bool) -> str:
-        return "yes" if reached else "no"
-
     lines = [f"\n{report.source}: ungradable"]
     if report.mes is not None and report.remission:
+        headline = f"MES {report.mes} ({NAMES[report.mes]})"
+        answers = ["yes" if reached else "no" for reached in report.remission.values()]
         lines = [
-            f"\n{report.source}: MES {report.mes} ({NAMES[report.mes]}), confidence {report.confidence:.0%}, {report.status}",
-            f"  remission  as MES 0: {yes(report.remission['mes_0'])}; as MES 0-1: {yes(report.remission['mes_0_or_1'])}",
+            f"\n{report.source}: {headline}, confidence {report.confidence:.0%}, {report.status}",
+            "  remission  as MES 0: {}; as MES 0-1: {}".format(*answers),
             "  by grade   " + ", ".join(f"MES {grade}: {s:.1f} s" for grade, s in enumerate(report.seconds_per_grade)),
         ]
     if report.evidence:
@@ -83,7 +82,8 @@ def summary(folder: Path, report: Report) -> str:
     lines.append(f"  readable   {report.readable_s:.1f} s of {report.duration_s:.1f} s{aside}")
     if latency := report.performance.get("latency_ms"):
         lines.append(
-            f"  latency    p50 {latency['p50']:g} ms, p99 {latency['p99']:g} ms; {report.frames['dropped']} frames dropped"
+            f"  latency    p50 {latency['p50']:g} ms, p99 {latency['p99']:g} ms; "
+            f"{report.frames['dropped']} frames dropped"
         )
     lines += [f"  check      {warning}" for warning in report.warnings]
     lines.append(f"  report     {folder / PAGE}")
@@ -104,7 +104,8 @@ def agreement_summary(agreement: dict[str, Any]) -> str:
         )
         lines += [
             f"Agreement with {reader['reader'] or 'the readers'} on {reader['compared']} recordings: QWK {kappa}",
-            f"  left out: {reader['without_model_grade']} without a model grade, {reader['in_between_grades']} graded in between",
+            f"  left out: {reader['without_model_grade']} without a model grade, "
+            f"{reader['in_between_grades']} graded in between",
             "  model      0    1    2    3",
             *(f"  reader {grade}" + "".join(f"{n:4} " for n in row) for grade, row in enumerate(reader["confusion"])),
         ]

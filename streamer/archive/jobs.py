@@ -17,6 +17,7 @@ from ..model import Model
 from ..output.log import FACTS
 from ..output.publish import REPORT
 from ..settings import Settings
+from ..sources.dicom import is_dicom
 from ..tables import read_table
 
 SUFFIXES = frozenset(
@@ -33,9 +34,7 @@ def find_recordings(sources: Sequence[Path]) -> dict[str, Path]:
     for source in sources:
         if source.is_dir():
             prefix = f"{source.as_posix()}/" if len(sources) > 1 else ""
-            paths = [
-                path for path in files_below(source, SUFFIXES) if not (path.parent / FACTS).exists()
-            ]  # not our own
+            paths = filter(_is_recording, files_below(source, SUFFIXES | {""}))
             listed = [(prefix + path.relative_to(source).as_posix(), path) for path in paths]
         elif source.suffix.lower() in LIST_SUFFIXES:
             listed = [(row.file(), row.path()) for row in read_table(source, ("file",))]
@@ -47,6 +46,13 @@ def find_recordings(sources: Sequence[Path]) -> dict[str, Path]:
         for name, path in listed:
             found.setdefault(Path(os.path.abspath(path)), os.path.abspath(path) if name in taken else name)
     return {name: path for path, name in found.items()}
+
+
+def _is_recording(path: Path) -> bool:
+    """Not a video among our own results. A PACS exports its files without a suffix."""
+    if (path.parent / FACTS).exists():
+        return False
+    return bool(path.suffix) or (path.name != "DICOMDIR" and path.is_file() and is_dicom(path))
 
 
 def result_folder(out: Path, name: str) -> Path:

@@ -20,7 +20,7 @@ log = logging.getLogger("streamer")
 
 
 class Recorder:
-    """Copies compressed packets as they are, and encodes anything else. A failure ends the recording, not the grading."""
+    """Copies compressed packets, and encodes anything else. A failure ends the recording, not the grading."""
 
     def __init__(self, folder: Path, source: VideoStream) -> None:
         self._folder, self._source = folder, source

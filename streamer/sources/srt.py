@@ -30,7 +30,7 @@ def relay_fault() -> str | None:
 def receive_srt(url: str, timeout_s: float) -> Iterator[_Received]:
     ours, theirs = socket.socketpair()
     ours.settimeout(timeout_s)
-    # Its messages may quote the passphrase. Without reconnection of its own, it can't outlive a killed streamer for long.
+    # Its messages may quote the passphrase. Without reconnection of its own, it ends soon after a killed streamer.
     words = [RELAY, "-quiet", "-autoreconnect:no", url, "file://con"]
     with (
         ours,

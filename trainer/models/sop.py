@@ -5,6 +5,8 @@ polynomial in A, Y = A Z(A), and U Uᵀ q(U Uᵀ) = U q(Uᵀ U) Uᵀ. So Y = U Z
 matrix, and with the classifier's weights as symmetric matrices W, logit = scale · Σ (U Z) ∘ (W U) + bias.
 """
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 from torch import Tensor, nn
 
@@ -28,10 +30,9 @@ def factors(features: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     centred = x - x.mean(2, keepdim=True)
     norm = ((centred * centred).sum((1, 2), keepdim=True) + 1e-20).sqrt()  # a constant map has trace 0
     u = centred / norm
-    if x.shape[2] <= x.shape[1]:
-        uz = u @ newton_schulz(u.mT @ u, steps)[1]
-    else:
-        uz = newton_schulz(u @ u.mT, steps)[1] @ u
+    gram = x.shape[2] <= x.shape[1]  # with more positions than channels, the covariance is the smaller matrix
+    _, z = newton_schulz(u.mT @ u if gram else u @ u.mT, steps)
+    uz = u @ z if gram else z @ u
     return uz * (norm / x.shape[2] ** 0.5), u
 
 
@@ -48,6 +49,12 @@ def literal(features: Tensor, steps: int) -> Tensor:
         t = 0.5 * (3 * identity - z @ y)
         y, z = y @ t, t @ z  # (10)
     return trace.sqrt() * y  # (11)
+
+
+def _without_autocast(device: str) -> AbstractContextManager[object]:
+    """Nothing where autocast is off, so that an exported program has no region tied to one device."""
+    active = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    return torch.autocast(device, enabled=False) if active else nullcontext()
 
 
 class SOPHead(nn.Module):
@@ -79,7 +86,7 @@ class SOPHead(nn.Module):
 
     def heat(self, features: Tensor) -> Tensor:
         _, channels, height, width = features.shape
-        with torch.autocast(features.device.type, enabled=False):
+        with _without_autocast(features.device.type):
             v, u = factors(features.to(torch.promote_types(features.dtype, self.least_precision)), self.steps)
         w = self.matrices().T if self.fused is None else self.fused
         wu = (u.mT.to(w.dtype) @ w).to(v.dtype).unflatten(2, (len(GRADES), channels))  # N x S x 4 x C; |U| <= 1

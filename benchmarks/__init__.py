@@ -1,0 +1,1 @@
+"""End-to-end benchmarks: `python -m benchmarks`. Run them on an idle machine."""

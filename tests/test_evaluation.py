@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+
+from streamer.rule import Rule
+from trainer.calibrate import calibrated, calibration_error, fit_calibration
+from trainer.familiarity import Familiarity
+from trainer.metrics import figures, intervals
+from trainer.predict import CLEAN, Predictions
+from trainer.simulate import compare_rules, fit_rule, simulate
+
+
+def test_figures_by_hand():
+    found = figures(np.array([0, 0, 1, 1, 2, 2, 1.5]), 0.1 + 0.6 * np.eye(4)[[0, 1, 1, 1, 2, 1, 3]])
+    assert (found["stills"], found["accuracy"], found["remission_f1"], found["mes_0_f1"]) == (6, 0.6667, 0.8889, 0.6667)
+    assert found["qwk"] == pytest.approx(1 - 2 / 6, abs=1e-4)
+    assert found["per_grade"][1] == {
+        "accuracy": 0.6667,
+        "sensitivity": 1,
+        "specificity": 0.5,
+        "ppv": 0.5,
+        "npv": 1,
+        "f1": 0.6667,
+        "auc": 0.75,
+    }
+    assert found["per_grade"][3]["sensitivity"] is None
+
+
+def test_copies_of_a_patients_stills_do_not_narrow_an_interval():
+    rng = np.random.default_rng(0)
+    grades, predicted, patients = rng.integers(4, size=40), rng.integers(4, size=40), [str(i) for i in range(40)]
+    once = intervals(grades, predicted, patients)
+    assert (
+        once == intervals(np.tile(grades, 9), np.tile(predicted, 9), patients * 9)
+        and once["qwk"][0] < 0 < once["qwk"][1]
+    )
+
+
+def test_calibration_recovers_a_known_temperature_and_bias():
+    rng = np.random.default_rng(0)
+    true = 2 * rng.standard_normal((5000, 4))
+    grades, logits = (true + rng.gumbel(size=true.shape)).argmax(1), 3 * (true + np.array([1, 0, 0, -1]))
+    fitted = fit_calibration(logits, grades.astype(float), bias=True)
+    assert fitted["temperature"] == pytest.approx(3, rel=0.06) and fitted["bias"] == pytest.approx(
+        [-1, 0, 0, 1], abs=0.15
+    )
+    assert calibration_error(calibrated(logits, fitted), grades) < 0.03 < calibration_error(softmax(logits, 1), grades)
+
+
+def test_unfamiliarity_passes_new_frames_of_the_same_kind_and_flags_a_shift():
+    torch.manual_seed(0)
+    scales = torch.logspace(0, -1.5, 64)
+    familiarity, fresh = Familiarity.fit(torch.randn(600, 2, 64) * scales), torch.randn(500, 64) * scales
+    assert (familiarity(fresh) > 1).float().mean() < 0.12 and (familiarity(fresh + 0.2) > 1).float().mean() > 0.9
+    familiarity.move_to(fresh + 0.2)
+    assert (familiarity(fresh + 0.2) > 1).float().mean() < 0.06
+
+
+def test_simulated_errors_defeat_the_maximum_and_the_mean_but_not_the_rule():
+    rng, grades = np.random.default_rng(0), np.arange(800) % 4
+    seen = grades + 0.3 * rng.standard_normal(800)
+    predictions = Predictions([], grades, [], {CLEAN: softmax(-4 * (seen[:, None] - np.arange(4)) ** 2, 1)})
+    rule = fit_rule(simulate(predictions, 4, (2, 10), seed=1), Rule())
+    rows = {(row["case"], row["minutes"]): row for row in compare_rules(simulate(predictions, 10, (2, 40)), rule)}
+    for minutes in (2, 40):
+        assert rows["MES 1", minutes]["too high"] <= 0.1
+        assert rows["MES 0 with a severe patch", minutes]["sustained"] >= 0.8
+    assert rows["MES 1", 40]["max"] == rows["MES 0 with a severe patch", 40]["mean"] == 0

@@ -1,0 +1,161 @@
+"""`python -m trainer`, on small drawings."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from helpers import command, free_port, rows_in, running, until
+from media import write_video
+
+from streamer import Grader, sample
+from streamer.bundle import Bundle
+from trainer.__main__ import main
+
+RECIPE = """
+epochs = 16
+batch = 8
+folds = 4
+precision = "no"
+model = { name = "resnet18_sop" }
+preparation = { size = 64, clahe = true }
+optimiser = { lr = 2e-3, average = 0.5 }
+augmentation = { flip = 0.5, jitter = 0.05, erase = 0.1, video = 0.2 }
+"""
+
+
+@pytest.fixture(scope="module")
+def options(stills, tmp_path_factory):
+    (recipe := tmp_path_factory.mktemp("recipe") / "small.toml").write_text(RECIPE)
+    return ["--data", str(stills), "--recipe", str(recipe)]
+
+
+@pytest.fixture(scope="module")
+def trained(options, tmp_path_factory):
+    out = tmp_path_factory.mktemp("trained")
+    assert main([*options, "--out", str(out), "--folds", "0,1"]) == 0
+    return out
+
+
+def weights(run):
+    return torch.load(run / "fold_0" / "checkpoint.pt", weights_only=True)
+
+
+def test_one_command_gives_figures_a_page_and_a_bundle_that_streams(trained, stills, tmp_path):
+    metrics = json.loads((trained / "metrics.json").read_text())
+    assert (
+        list(metrics["folds"]) == ["0", "1"]
+        and metrics["pooled"]["qwk"] > 0.7
+        and metrics["over_folds"]["qwk"]["sd"] is not None
+    )
+    assert (trained / "report.html").read_text().count("data:image/png") == 2
+    assert Bundle.load(trained / "bundle").preparation.clahe
+    graded = Grader(trained / "bundle", "onnx-fp32").grade_folder(stills, tmp_path)
+    fold = json.loads((trained / "fold_0" / "validation.json").read_text())
+    temperature = Bundle.load(trained / "bundle").calibration["temperature"]
+    expected = dict(
+        zip(fold["files"], (torch.tensor(fold["logits"]["clean"]) / temperature).softmax(1).tolist(), strict=True)
+    )
+    compared = [s for s in graded if f"{s.path.parent.name}/{s.path.name}" in expected and s.probabilities]
+    assert len(compared) >= 6
+    for still in compared:
+        assert still.probabilities == pytest.approx(expected[f"{still.path.parent.name}/{still.path.name}"], abs=2e-3)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(options, trained, tmp_path):
+    words = [*options, "--out", str(tmp_path), "--folds", "0", "--no-bundle"]
+    with running("trainer", *words):
+        until((tmp_path / "fold_0" / "checkpoint.pt").exists)
+    assert weights(tmp_path)["step"] < weights(trained)["step"]
+    assert main(words) == 0
+    torch.testing.assert_close(weights(tmp_path)["average"], weights(trained)["average"], rtol=0, atol=0)
+
+
+def test_another_recipe_does_not_continue_a_run(options, trained, capsys):
+    assert main([*options, "--out", str(trained), "--set", "epochs=7"]) == 2
+    assert "another recipe" in capsys.readouterr().err
+
+
+def test_two_processes_take_the_step_that_one_takes(options, tmp_path):
+    model = 'model={name = "test_vit", img_size = 64}'  # without batch norms, whose statistics are per process
+    words = [
+        *options,
+        "--folds",
+        "0",
+        "--no-bundle",
+        "--set",
+        model,
+        "--set",
+        "epochs=1",
+        "--set",
+        "optimiser.name=sgd",
+    ]
+    launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port(), "-m", "trainer"]
+    done = command("torch.distributed.run", *launch, *words, "--out", tmp_path / "two")
+    assert done.returncode == 0 and done.stdout.count("Wrote") == 1, done.stderr
+    assert main([*words, "--out", str(tmp_path / "one"), "--set", "accumulate=2"]) == 0
+    torch.testing.assert_close(
+        weights(tmp_path / "two")["network"], weights(tmp_path / "one")["network"], rtol=0, atol=1e-6
+    )
+
+
+def test_with_a_test_set_validation_chooses_the_epoch_and_the_test_set_is_reported(options, stills, tmp_path):
+    shutil.copytree(stills, tmp_path / "train_and_validation_sets", ignore=shutil.ignore_patterns("*patient_7_*"))
+    shutil.copytree(stills, tmp_path / "test_set", ignore=shutil.ignore_patterns("*patient_[0-6]_*"))
+    words = [*options, "--data", str(tmp_path), "--out", str(tmp_path / "run"), "--folds", "0", "--no-bundle"]
+    assert main([*words, "--set", "keep=best", "--set", "epochs=2"]) == 0
+    metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
+    assert (metrics["part"], metrics["pooled"]["stills"]) == ("test", 4) and weights(tmp_path / "run")["best"]
+
+
+def test_sweep_compare_evaluate_simulate_and_explain(options, trained, stills, tmp_path, capsys):
+    assert (
+        main(["sweep", *options, "--out", str(tmp_path), "--alphas", "2,6", "--folds", "0", "--set", "epochs=1"]) == 0
+    )
+    assert json.loads((tmp_path / "sweep.json").read_text())["best_alpha"] in (2, 6)
+    capsys.readouterr()
+    assert main(["compare", str(trained), str(tmp_path / "alpha_6")]) == 0
+    compared = json.loads(capsys.readouterr().out)
+    assert (
+        compared["folds"] == [0]
+        and compared["patients_or_stills"] == 2
+        and 0 < compared["p_over_patients_or_stills"] <= 1
+    )
+    bundle = ["--model", str(trained / "bundle"), "--out", str(tmp_path)]
+    assert main(["evaluate", *bundle, "--data", str(stills)]) == 0
+    assert "H.264" in json.loads((tmp_path / "metrics.json").read_text())["shifts"]
+    assert main(["simulate", str(trained), "--repeats", "1"]) == 0 and "severe patch" in capsys.readouterr().out
+    assert main(["explain", *bundle, str(stills / "Mayo 3" / "UC_patient_0_3.bmp")]) == 0
+    assert (tmp_path / "UC_patient_0_3-grad-cam.png").stat().st_size > 10_000
+
+
+def test_adapting_to_a_site_that_grades_otherwise(stills, tmp_path, capsys):
+    """This site calls the default model's healthy drawing 1 and its severe one 2."""
+    rows = [
+        f"{path};{grade};{path.stem.split('_')[2]}"
+        for drawn, grade in ((0, 1), (3, 2))
+        for path in stills.glob(f"Mayo {drawn}/*")
+    ]
+    for patient in range(8):
+        drawn, grade = ((0, 1), (3, 2))[patient % 2]
+        write_video(tmp_path / f"{patient}.mkv", list(sample.frames(((5, drawn),), 2)), 2)
+        rows.append(f"{patient}.mkv;{grade};{patient}")
+    (tmp_path / "site.csv").write_text("\n".join(["file;MES;patient", *rows]))
+    assert main(["adapt", "--data", str(tmp_path / "site.csv"), "--out", str(tmp_path / "site")]) == 0
+    figures = Bundle.load(tmp_path / "site").figures
+    assert "before" in capsys.readouterr().out
+    assert all(
+        figures["before"][kind]["accuracy"] < figures["after"][kind]["accuracy"] == 1 for kind in ("stills", "videos")
+    )
+    assert Grader(tmp_path / "site").analyse(tmp_path / "1.mkv", tmp_path / "out").mes == 2
+    assert rows_in(tmp_path / "out")[-1]["grade"] == "2"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["phf3", "coatnet"])
+def test_a_full_size_model_trains_exports_and_streams(recipe, stills, video, tmp_path):
+    changes = [
+        word for change in ("model.pretrained=false", "batch=4", "max_steps=2", "folds=8") for word in ("--set", change)
+    ]
+    assert main(["--recipe", recipe, "--data", str(stills), "--out", str(tmp_path), "--folds", "0", *changes]) == 0
+    assert Grader(tmp_path / "bundle").analyse(video, tmp_path / "out").readable_s == 6

@@ -1,0 +1,111 @@
+"""Layouts, folds, recipes and augmentation."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from streamer import GraderError
+from streamer.stills import read_picture
+from trainer.data import Still, check_readable, load_data
+from trainer.dataset import Augmented
+from trainer.folds import make_folds
+from trainer.loop import learning_rate
+from trainer.recipe import Augmentation, load_recipe
+
+
+def test_folds_keep_each_patient_on_one_side(stills):
+    folds = make_folds(load_data(stills), 4, 0).values()
+    assert sum(len(fold.validation) for fold in folds) == 32
+    assert all(not {s.patient for s in fold.train} & {s.patient for s in fold.validation} for fold in folds)
+
+
+def test_copies_without_ids_stay_together(stills, tmp_path):
+    for index, path in enumerate(sorted(stills.glob("*/*"))):
+        (folder := tmp_path / path.parent.name.replace("Mayo ", "MES_")).mkdir(exist_ok=True)
+        for copy in "ab":
+            shutil.copy(path, folder / f"{index}{copy}.BMP")
+    for fold in make_folds(load_data(tmp_path), 4, 0).values():
+        assert len({still.path.stem[:-1] for still in fold.validation}) == len(fold.validation) / 2
+
+
+def test_limuc_with_its_fold_lists_and_a_leak(stills, tmp_path):
+    shutil.copytree(stills, tmp_path / "train_and_validation_sets", ignore=shutil.ignore_patterns("*patient_7_*"))
+    shutil.copytree(stills, tmp_path / "test_set", ignore=shutil.ignore_patterns("*patient_[0-6]_*"))
+    (lists := tmp_path / "lists" / "fold_0").mkdir(parents=True)
+
+    def write(name, patients, grades=range(4)):
+        (lists / name).write_text(
+            json.dumps({f"Mayo {g}": [f"UC_patient_{p}_{g}.bmp" for p in patients] for g in grades})
+        )
+
+    write("train.json", range(5), range(3))
+    write("val.json", [6])
+    data = load_data(tmp_path)
+    (fold,) = make_folds(data, 10, 0).values()
+    assert (len(data.test), len(fold.train), len(fold.validation)) == (4, 15, 4)
+    write("val.json", [4], [3])
+    with pytest.raises(GraderError, match="leak: patient 4 in both"):
+        make_folds(load_data(tmp_path), 10, 0)
+
+
+def test_hyperkvasir_as_published(tmp_path):
+    classes = ["polyp", "ulcerative-colitis-grade-1-2", "ulcerative-colitis-grade-3", "cecum"]
+    for index, name in enumerate(classes):
+        (folder := tmp_path / "labeled-images" / "lower-gi-tract" / name).mkdir(parents=True)
+        (folder / f"{index}.jpg").touch()
+    rows = "".join(f"{index}.jpg;{name};{index % 2}\n" for index, name in enumerate([*classes, "polyp"]))
+    (tmp_path / "5_fold_split.csv").write_text("file-name;class-name;split-index\n" + rows)
+    data = load_data(tmp_path)
+    assert [[still.grade for still in fold.validation] for fold in data.folds.values()] == [
+        [0, 3],
+        [1.5],
+    ] and "proxy" in data.note
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("a.jpg;1;007;0\nb.jpg;2;7,0;1", "leak: patient 7"),
+        ("a.jpg;1;p1;0\nb.jpg;2;;1", "line 3: the patient is empty"),
+        ("a.jpg;1;p1;0\na.jpg;2;p1;0", "line 3: a.jpg is listed before"),
+    ],
+)
+def test_a_table_that_would_leak_or_contradict_itself(tmp_path, rows, cause):
+    (tmp_path / "t.csv").write_text("File;MES;Patient;Fold\n" + rows)
+    with pytest.raises(GraderError, match=cause):
+        make_folds(load_data(tmp_path / "t.csv"), 2, 0)
+
+
+def test_all_unreadable_images_are_named(stills, tmp_path):
+    good = next(stills.glob("*/*"))
+    (tmp_path / "cut.bmp").write_bytes(good.read_bytes()[:500])
+    with pytest.raises(GraderError, match=r"(?s)2 of 3 images.*cut\.bmp.*gone\.jpg"):
+        check_readable([Still(path, 0) for path in (good, tmp_path / "cut.bmp", tmp_path / "gone.jpg")])
+
+
+@pytest.mark.parametrize("name", ["default", "phf3", "coatnet"])
+def test_augmentation_is_seeded_and_without_it_training_sees_what_the_streamer_sees(name, stills):
+    recipe, data = load_recipe(name), load_data(stills).stills
+    augmented = Augmented(data, recipe.preparation, recipe.augmentation)
+    first, again, other = (augmented[9, seed]["frames"] for seed in (1, 1, 2))
+    assert first.equal(again) and not first.equal(other)
+    plain = Augmented(data, recipe.preparation, Augmentation())[9, 1]["frames"]
+    assert np.array_equal(plain, recipe.preparation(read_picture(data[9].path, 256)))
+
+
+def test_the_papers_schedules():
+    assert [learning_rate(load_recipe("phf3"), 7 * epoch, 7, 350) for epoch in (0, 9, 10, 49)] == pytest.approx(
+        [1e-3, 1e-3, 1e-4, 1e-7]
+    )
+    rates = [learning_rate(load_recipe("coatnet"), step, 2, 400) / 3.125e-5 for step in (4, 10, 205, 399)]
+    assert rates == pytest.approx([0.5, 1, 0.5, 0], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"), [("loss.alhpa=2", "loss.alhpa"), ("epochs=0", "epochs"), ("epochs", "key=value")]
+)
+def test_a_misspelt_setting_is_an_error(override, cause):
+    with pytest.raises(GraderError, match=cause):
+        load_recipe("default", [override])
