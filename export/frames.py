@@ -30,7 +30,8 @@ def extreme_frames(preparation: Preparation) -> Pixels:
 
 def real_frames(paths: Sequence[Path], preparation: Preparation, most: int = MOST) -> Pixels | None:
     """Readable frames of stills and videos, shuffled. None if there are none."""
-    rng, frames = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    frames: list[Pixels] = []
     for index in rng.permutation(len(paths)):
         frames += _read(paths[index], preparation, max(1, most // len(paths)))
         if len(frames) >= most:

@@ -60,7 +60,7 @@ class Augmented(Dataset[dict[str, Tensor]]):
         box = self._box(rng)
         view, visible = self.preparation.view(cached_picture(still.path, self.preparation.picture_size), box)
         if rng.random() < how.reshape:
-            donor = self._donors[rng.integers(len(self._donors))]
+            donor = self._donors[int(rng.integers(len(self._donors)))]
             donor_view, _ = self.preparation.view(cached_picture(donor.path, self.preparation.picture_size), box)
             view = degrade.reshape_like(*(fill_hidden(pixels, visible) for pixels in (view, donor_view)))
         flips = tuple(axis for axis in (0, 1) if rng.random() < how.flip)

@@ -69,7 +69,9 @@ def h264(image: Pixels, qp: int) -> Pixels:
 
 def reshape_like(image: Pixels, donor: Pixels) -> Pixels:
     """The image's mucosa on the donor's geometry: its lumen, folds and shading, but none of its fine texture."""
-    own = cv2.GaussianBlur(cv2.medianBlur(np.ascontiguousarray(image[::2, ::2, 0]), 11), (0, 0), 2).astype(np.float32)
+    own: Pixels = cv2.GaussianBlur(cv2.medianBlur(np.ascontiguousarray(image[::2, ::2, 0]), 11), (0, 0), 2).astype(
+        np.float32
+    )
     own = cv2.resize(own, image.shape[1::-1])
     shape = cv2.medianBlur(np.ascontiguousarray(donor[..., 0]), 5).astype(
         np.float32

@@ -96,7 +96,8 @@ def fit(
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = folder / "checkpoint.pt"
     torch.manual_seed(recipe.seed)
-    network = build(**(recipe.model | ({"pretrained": False} if checkpoint.exists() else {})))
+    resumed: dict[str, Any] = {"pretrained": False} if checkpoint.exists() else {}
+    network = build(**recipe.model | resumed)
     network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     average = AveragedModel(network, avg_fn=partial(_blend, how.average), use_buffers=True) if how.average else None
     kept: Any = average.module if average else network

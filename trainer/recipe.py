@@ -19,37 +19,37 @@ class _Section(BaseModel):
 
 class Loss(_Section):
     name: Literal["ce", "cdw_ce", "focal", "lmf"] = "ce"
-    smoothing: float = Field(0.0, ge=0, lt=1)
-    alpha: float = Field(5.0, gt=0)
-    gamma: float = Field(2.0, ge=0)
-    margin: float = Field(0.5, ge=0)
+    smoothing: float = Field(default=0.0, ge=0, lt=1)
+    alpha: float = Field(default=5.0, gt=0)
+    gamma: float = Field(default=2.0, ge=0)
+    margin: float = Field(default=0.5, ge=0)
     weights: dict[Literal["main", "pvt", "cnn", "local"], float] = {"main": 1.0}
 
 
 class Optimiser(_Section):
     name: Literal["sgd", "adamw"] = "adamw"
-    lr: float = Field(1e-3, gt=0)
+    lr: float = Field(default=1e-3, gt=0)
     momentum: float = 0.9
-    weight_decay: float = Field(0.0, ge=0)
+    weight_decay: float = Field(default=0.0, ge=0)
     schedule: Literal["cosine", "step"] = "cosine"
-    warmup_epochs: float = Field(0.0, ge=0)
-    step_epochs: int = Field(10, gt=0)  # "step" divides the rate by 10 this often
+    warmup_epochs: float = Field(default=0.0, ge=0)
+    step_epochs: int = Field(default=10, gt=0)  # "step" divides the rate by 10 this often
     clip: float | None = None  # the gradient's largest norm
-    average: float = Field(0.0, ge=0, lt=1)  # decay of the weights' moving average; 0 keeps none
+    average: float = Field(default=0.0, ge=0, lt=1)  # decay of the weights' moving average; 0 keeps none
 
 
 class Augmentation(_Section):
     shift: bool = False  # move the crop anywhere in the picture
-    min_area: float = Field(1.0, gt=0, le=1)  # zoom in, down to this share of the crop
-    flip: float = Field(0.0, ge=0, le=1)
+    min_area: float = Field(default=1.0, gt=0, le=1)  # zoom in, down to this share of the crop
+    flip: float = Field(default=0.0, ge=0, le=1)
     turn: bool = False
     randaugment: str | None = None
-    jitter: float = Field(0.0, ge=0)
-    erase: float = Field(0.0, ge=0, le=1)
-    colour: float = Field(0.0, ge=0, le=1)  # how often another processor's colours are imitated
-    video: float = Field(0.0, ge=0, le=1)  # how often video's blur, noise and compression are
-    reshape: float = Field(0.0, ge=0, le=1)  # how often another still lends its lumen and folds
-    cover: float = Field(0.0, ge=0, le=1)  # how often a large patch is hidden
+    jitter: float = Field(default=0.0, ge=0)
+    erase: float = Field(default=0.0, ge=0, le=1)
+    colour: float = Field(default=0.0, ge=0, le=1)  # how often another processor's colours are imitated
+    video: float = Field(default=0.0, ge=0, le=1)  # how often video's blur, noise and compression are
+    reshape: float = Field(default=0.0, ge=0, le=1)  # how often another still lends its lumen and folds
+    cover: float = Field(default=0.0, ge=0, le=1)  # how often a large patch is hidden
 
 
 class Recipe(_Section):
@@ -58,14 +58,14 @@ class Recipe(_Section):
     loss: Loss = Loss()
     optimiser: Optimiser = Optimiser()
     augmentation: Augmentation = Augmentation()
-    epochs: int = Field(10, gt=0)
-    batch: int = Field(32, gt=1)  # over all processes
-    accumulate: int = Field(1, gt=0)  # pieces that a process cuts its share of a batch into
-    max_steps: int | None = Field(None, gt=0)
-    balance: float = Field(0.0, ge=0, le=1)  # 0 draws stills evenly, 1 draws grades evenly
+    epochs: int = Field(default=10, gt=0)
+    batch: int = Field(default=32, gt=1)  # over all processes
+    accumulate: int = Field(default=1, gt=0)  # pieces that a process cuts its share of a batch into
+    max_steps: int | None = Field(default=None, gt=0)
+    balance: float = Field(default=0.0, ge=0, le=1)  # 0 draws stills evenly, 1 draws grades evenly
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
-    seed: int = Field(0, ge=0)
-    folds: int = Field(5, gt=1)  # where the data brings none
+    seed: int = Field(default=0, ge=0)
+    folds: int = Field(default=5, gt=1)  # where the data brings none
     keep: Literal["last", "best"] = "last"
     refit: bool = False  # the bundle comes from one more run, on all folds together
     shifts: bool = False  # evaluate under the fixed suite of shifts too

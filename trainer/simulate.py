@@ -45,7 +45,7 @@ def simulate(
         drawn = np.empty((len(grades), 4))
         for grade, pool in enumerate(pools):
             drawn[grades == grade] = rng.choice(pool, (grades == grade).sum())
-        return np.repeat(drawn, rng.integers(1 / STEP_S, 4 / STEP_S + 1, len(grades)), 0)[:steps]
+        return np.repeat(drawn, rng.integers(round(1 / STEP_S), round(4 / STEP_S) + 1, len(grades)), 0)[:steps]
 
     procedures = []
     for (grade, patched), length, _ in product(CASES, minutes, range(repeats)):

@@ -124,4 +124,5 @@ def rule_of(arguments: argparse.Namespace, base: Rule) -> Rule | None:
 
 def settings_of(arguments: argparse.Namespace, base: Rule) -> Settings:
     given = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
-    return Settings(**given | {"rule": rule_of(arguments, base)})
+    given["rule"] = rule_of(arguments, base)
+    return Settings(**given)

@@ -143,7 +143,7 @@ class Feed:
             open_source(self.source, self._settings, self._nvdec) as opened,
             closing(Recorder(self._folder, opened.stream)) if self._settings.record else nullcontext() as recorder,
         ):
-            decoder = Decoder(opened, live=True, on_packet=recorder and recorder.packet)
+            decoder = Decoder(opened, live=True, on_packet=recorder.packet if recorder else None)
             self.pixel_aspect = decoder.pixel_aspect
             offset_s = started = on_time = 0.0
             damaged = skipped = 0

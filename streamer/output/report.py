@@ -95,11 +95,11 @@ def build_report(log: Log, facts: Facts) -> Report:
     warnings += [f"Incomplete: {problem}." for problem in problems]
     return Report(
         status="ungradable" if verdict is None else "partial" if problems else "complete",
-        mes=verdict and verdict.mes,
-        confidence=verdict and round(verdict.confidence, 3),
+        mes=verdict.mes if verdict else None,
+        confidence=round(verdict.confidence, 3) if verdict else None,
         needs_reader=bool(warnings),
         warnings=warnings,
-        remission=verdict and remission(verdict.mes),
+        remission=remission(verdict.mes) if verdict else None,
         duration_s=round(log.duration_s, 3),
         readable_s=readable_s,
         seconds_per_grade=per_grade,
@@ -111,9 +111,9 @@ def build_report(log: Log, facts: Facts) -> Report:
             "dropped": facts.dropped,
             "damaged": facts.damaged,
         },
-        evidence=_rounded(verdict and verdict.stretch),
-        uncounted=_rounded(verdict and verdict.uncounted),
-        burden=verdict and _burden(log),
+        evidence=_rounded(verdict.stretch if verdict else None),
+        uncounted=_rounded(verdict.uncounted if verdict else None),
+        burden=_burden(log) if verdict else None,
         unfamiliar_share=unfamiliar and round(unfamiliar, 3),
         gaps=gaps,
         problems=problems,
@@ -149,7 +149,7 @@ def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float, un
 
 
 def _rounded(stretch: Stretch | None) -> dict[str, float] | None:
-    return stretch and {key: round(value, 3) for key, value in asdict(stretch).items()}
+    return {key: round(value, 3) for key, value in asdict(stretch).items()} if stretch else None
 
 
 def _burden(log: Log) -> dict[str, Any]:
