@@ -1,9 +1,9 @@
 """The procedure's grade: the worst one that is sustained beyond what the procedure's own noise explains.
 
 For each grade, a frame's evidence is its probability of that grade or worse, less a level. Evidence is summed over
-readable time, and the best stretch must pass a bar. Chance runs of wrong views grow with the logarithm of how many
-wrong views there are, so the bar grows with the logarithm of the time in scattered frames that hint at the grade.
-A long noisy procedure therefore doesn't creep upwards, and a short severe patch in a quiet one is still found.
+readable time, and the best stretch must pass a bar. The bar is set by the procedure's other, smaller peaks of
+evidence: it is a multiple of the largest that such noise would reach by chance. So a long noisy procedure doesn't
+creep upwards, and a short severe patch in a quiet one is still found.
 """
 
 import math
@@ -16,8 +16,9 @@ from .errors import GraderError
 
 KINDS = ("sustained", "max", "mean", "share")
 _CAP = 0.35  # most evidence that one second gives: a wrong view can be as confident as a right one
-_FLOOR = 0.4  # the bar without any noise
-_NOISE_S = 10.0  # scattered time at which the bar starts to rise
+_FLOORS = ((15, 120), (0.4, 0.9))  # the bar without any noise, by readable seconds; a clip has room for no more
+_DISEASE_S = 4.2  # a peak worth more seconds of full evidence is not taken as noise: patches must not hide each other
+_MODEST = 3.0  # how much faster the bar rises for stretches that pass only a level of a half
 _BREAK_S = 5.0  # a stretch doesn't bridge more unreadable time than this
 
 
@@ -25,8 +26,8 @@ _BREAK_S = 5.0  # a stretch doesn't bridge more unreadable time than this
 class Rule:
     kind: str = "sustained"  # the others are for comparison
     sustain_s: float = 3.0  # least readable time at the grade
-    levels: tuple[float, ...] = (0.5, 0.6, 0.35)  # for MES 1, 2 and 3
-    growth: tuple[float, ...] = (1.0, 1.0, 0.6)  # how fast each one's bar rises
+    levels: tuple[float, ...] = (0.5, 0.7, 0.5)  # for MES 1, 2 and 3
+    growth: tuple[float, ...] = (2.0, 1.2, 1.1)  # each one's bar, as a multiple of what noise would reach
     share: float = 0.1  # for kind "share": of the readable time
     smooth_s: float = 1.0
     min_readable_s: float = 2.0
@@ -87,7 +88,12 @@ def judge(frames: Frames, rule: Rule) -> Verdict:
     mes = max([int(np.flatnonzero(overall >= 0.5).max()), *(found.grade for found in best if found.evidence >= 1)])
     stretch = next((found for found in best if found.grade == mes and found.evidence >= 1), None)
     worse = [found for found in best if found.grade > mes]
-    reached = max(overall[mes], min(stretch.probability, _belief(stretch)) if stretch else 0)
+    reached = overall[mes]
+    if stretch:
+        # A few seconds are a view or two, and those can be wrong together, unless they are much of what there is.
+        length_s = stretch.end_s - stretch.start_s
+        breadth = max(1 - math.exp(-length_s / 6), 2 * length_s / frames.spans.sum())
+        reached = max(reached, min(stretch.probability, _belief(stretch), breadth))
     exceeded = max([overall[mes + 1], *map(_belief, worse)])
     uncounted = next((found for found in reversed(worse) if found.evidence >= 0.5), None)
     return Verdict(mes, float(min(reached, 1) * (1 - exceeded)), stretch, uncounted)
@@ -99,16 +105,26 @@ def _belief(stretch: Stretch) -> float:
 
 
 def best_stretch(frames: Frames, at_least: np.ndarray, grade: int, rule: Rule) -> Stretch | None:
+    """A level above a half would miss a long stretch of modest probability, so that gets a higher bar instead."""
+    level, growth = rule.levels[grade - 1], rule.growth[grade - 1]
+    ways = [(level, growth), *([(0.5, _MODEST * growth)] if level > 0.5 else [])]
+    found = (_best_above(frames, at_least, grade, *way, rule) for way in ways)
+    return max(filter(None, found), key=lambda stretch: stretch.evidence, default=None)
+
+
+def _best_above(
+    frames: Frames, at_least: np.ndarray, grade: int, level: float, growth: float, rule: Rule
+) -> Stretch | None:
     """The stretch with the most evidence, among those that spend `sustain_s` above the level."""
     times, spans, _ = frames
-    level = rule.levels[grade - 1]
     totals = np.append(0, np.cumsum(np.minimum(at_least - level, _CAP) * spans))
     above_s = np.append(0, np.cumsum(spans * (at_least > level)))
     breaks = np.flatnonzero(times[1:] - (times + spans)[:-1] > _BREAK_S) + 1
-    candidates = []
+    candidates, all_peaks = [], []
     for first, last in zip([0, *breaks], [*breaks, len(times)], strict=True):
         rise = totals[first : last + 1] - np.minimum.accumulate(totals[first : last + 1])
         edges = np.append(np.flatnonzero(rise == 0), len(rise))  # the sum starts again at each
+        all_peaks.append(np.maximum.reduceat(rise, edges[:-1]))
         lasting = above_s[first + edges[1:] - 1] - above_s[first + edges[:-1]] >= rule.sustain_s - 1e-6
         for start, stop in zip(edges[:-1][lasting], edges[1:][lasting], strict=True):
             peak = start + rise[start:stop].argmax()
@@ -116,15 +132,23 @@ def best_stretch(frames: Frames, at_least: np.ndarray, grade: int, rule: Rule) -
                 candidates.append((float(rise[peak]), first + start, first + peak))
     if not candidates:
         return None
-    scattered = at_least > level - 0.15
-    for evidence, start, stop in candidates:
-        if evidence >= 1.4 * rule.sustain_s * _CAP:  # a second patch of disease is not noise
-            scattered[start:stop] = False
     evidence, start, stop = max(candidates)
-    scattered[start:stop] = False
-    bar = _FLOOR + rule.growth[grade - 1] * math.log1p(spans[scattered].sum() / _NOISE_S)
+    peaks = np.concatenate(all_peaks)
+    floor = float(np.interp(spans.sum(), *_FLOORS))
+    bar = floor + growth * _chance_peak(peaks[(peaks != evidence) & (peaks < _DISEASE_S * _CAP)])
     probability = float(np.average(at_least[start:stop], weights=spans[start:stop]))
     return Stretch(grade, float(times[start]), float(times[stop - 1] + spans[stop - 1]), probability, evidence / bar)
+
+
+def _chance_peak(peaks: np.ndarray) -> float:
+    """The largest peak to expect from noise that made these: of n exponential peaks of mean m, about m·ln n.
+
+    Large peaks weigh more in the estimate, so that a flicker of tiny ones can't hide them.
+    """
+    if not peaks.any():
+        return 0.0
+    mean = (peaks**2).sum() / (2 * peaks.sum())
+    return float(mean * math.log1p(peaks.sum() / mean))
 
 
 def _simple(frames: Frames, rule: Rule) -> int:

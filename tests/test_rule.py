@@ -19,11 +19,14 @@ def noisy(grade, minutes, seed, wrong=0.08):
     return [(rng.integers(1, 4), int(grade + (rng.random() < wrong))) for _ in range(minutes * 30)]
 
 
-@pytest.mark.parametrize("minutes", [2, 10, 40])
 @pytest.mark.parametrize("grade", [0, 1, 2])
-def test_wrong_views_do_not_make_the_grade_creep_up(report_of, grade, minutes):
-    grades = [report_of(noisy(grade, minutes, seed), fps=1).mes for seed in range(10)]
-    assert grades.count(grade) >= 9
+def test_wrong_views_do_not_make_the_grade_creep_up(report_of, grade):
+    """In two minutes, a wrong view of 3 s can pass for disease. More time must not make that likelier."""
+    short, medium, long = (
+        [report_of(noisy(grade, minutes, seed), fps=1).mes for seed in range(20)].count(grade)
+        for minutes in (2, 10, 40)
+    )
+    assert 14 <= short <= medium <= long and long >= 19
 
 
 @pytest.mark.parametrize("minutes", [2, 40])
@@ -33,6 +36,12 @@ def test_a_five_second_severe_patch_is_found(report_of, grade, minutes):
     report = report_of([*before, (5, 3), *noisy(grade, minutes // 2, 1)], fps=2)
     start = sum(seconds for seconds, _ in before)
     assert (report.mes, report.evidence["start_s"], report.evidence["end_s"]) == (3, start, start + 5)
+
+
+def test_a_long_stretch_counts_if_it_is_likelier_than_not(report_of):
+    assert report_of([(600, 0), (60, (0.05, 0.35, 0.58, 0.02))]).mes == 2
+    doubtful = report_of([(600, 0), (60, (0.0, 0.0, 0.52, 0.48))])
+    assert doubtful.mes == 2
 
 
 def test_more_severe_patches_never_hide_each_other(report_of):

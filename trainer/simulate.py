@@ -103,7 +103,7 @@ def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:
         curves = [procedure.frames.probabilities[:, grade:].sum(1) for procedure in procedures]
         costs = {}
         own = (start.levels[grade - 1], start.growth[grade - 1])
-        for level, rise in {own, *product((0.3, 0.4, 0.5, 0.6, 0.7, 0.8), (0.2, 0.4, 0.7, 1.0, 1.5))}:
+        for level, rise in {own, *product((0.3, 0.4, 0.5, 0.6, 0.7, 0.8), (0.7, 1.2, 2.0))}:
             rule = replace(start, levels=(level,) * 3, growth=(rise,) * 3)
             found = np.array(
                 [_reached(p.frames, curve, grade, rule) for p, curve in zip(procedures, curves, strict=True)]
