@@ -42,7 +42,10 @@ def _wall(severity: int) -> Pixels:
         blood, ulcers = (_clouds(rng, sigma) + 0.25 * _clouds(rng, 3) for sigma in ((7, 4), (10, 24))[severity - 2])
         wall = paint((150, 40, 34), 0.5 * (blood - 0.5))
         wall = paint((150, 48, 40), 0.6 * np.exp(-8 * (ulcers - 0.2) ** 2) * (severity == 3))
-        wall = paint((222, 186, 158), 0.85 * (1.6 * (ulcers - (2.0, 0.3)[severity - 2])).clip(0, 1))
+        wall = paint((235, 205, 175), 0.85 * (0.6 * (ulcers - (2.0, 0.0)[severity - 2])).clip(0, 1))
+    if severity == 3:  # swollen, with creases
+        creases = np.exp(-3 * np.abs(_clouds(rng, 22) + 0.2 * _clouds(rng, 4)))
+        wall = wall * (1.1 - 0.55 * creases) * (1 + 0.08 * _clouds(rng, 5))
     glints = 4 * (_clouds(rng, 1.6) + 0.5 * _clouds(rng, 30) - 3.1)
     return cv2.GaussianBlur(paint((255, 255, 255), glints).clip(0, 255).astype(np.uint8), (0, 0), 0.8)
 
