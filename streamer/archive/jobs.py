@@ -1,5 +1,6 @@
 """Which recordings an archive holds, and the work on one of them."""
 
+import gc
 import hashlib
 import json
 import os
@@ -122,4 +123,5 @@ def run_job(job: Job) -> str | None:
         return describe(error).removeprefix(f"{job.video}: ")
     finally:
         job.heartbeat.unlink(missing_ok=True)
+        gc.collect()  # PyAV's objects form cycles, and the collector doesn't know how many frames they hold
     return None
