@@ -123,7 +123,7 @@ def test_the_graphs_heat_map_agrees_with_grad_cam():
     for frame, heat, grade in zip(frames, outputs.heat, outputs.probabilities.argmax(1), strict=True):
         cam = grad_cam(network, normalise(torch.from_numpy(frame)[None], network.mean, network.std), grade)["stage 3"]
         ours = np.maximum(heat[grade] - np.delete(heat, grade, 0).mean(0), 0)
-        assert np.corrcoef(ours.ravel(), cam.ravel())[0, 1] > 0.5
+        assert np.corrcoef(ours.ravel(), cam.ravel())[0, 1] > 0.7
 
 
 def test_a_backend_that_disagrees_is_refused_with_the_figures(exported):
@@ -188,7 +188,7 @@ sys.modules.update(dict.fromkeys({absent.split()}))
 import pytest
 from export.__main__ import main
 assert not main({[*words, str(tmp_path / "bench.json")]})
-assert not pytest.main(["--assert=plain", "--co", {__file__.replace("test_export", "test_gpu")!r}])
+assert not pytest.main(["--disable-plugin-autoload", "--assert=plain", "--co", {__file__.replace("test_export", "test_gpu")!r}])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

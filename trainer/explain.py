@@ -15,6 +15,7 @@ from streamer.stills import read_picture
 
 from .models.base import Network, normalise
 from .models.phf3 import PHF3
+from .models.sop import SOPHead
 from .weights import load_network
 
 
@@ -31,21 +32,22 @@ def _watching(modules: dict[str, nn.Module]) -> Iterator[dict[str, Any]]:
 def grad_cam(network: Network, images: Tensor, grade: int) -> dict[str, np.ndarray]:
     """N x H x W maps per stage, of the evidence for `grade` over the other grades.
 
-    Grad-CAM averages each channel's gradient over the positions. Second-order pooling centres its input, which
-    makes that average 0; for such a stage the gradient weighs the centred features position by position.
+    Grad-CAM averages each channel's gradient over the positions. Second-order pooling centres its input, so its whole
+    share cancels in that average; at a stage that feeds it, the gradient also weighs the centred features.
     """
     with _watching(network.stages()) as seen, torch.enable_grad():
         logits = network.eval()(images.clone().requires_grad_())
         outputs = [output for _, output in seen.values()]
         gradients = torch.autograd.grad((4 * logits[:, grade] - logits.sum(1)).sum() / 3, outputs)
-    maps = {}
+    maps, deepest = {}, max(name[-1] for name in seen)
+    second_order = any(isinstance(module, SOPHead) for module in network.modules())
     for name, output, gradient in zip(seen, outputs, gradients, strict=True):
         features, weights = network.as_map(output.detach()), network.as_map(gradient)
-        if weights.mean((2, 3)).norm() > 1e-3 * weights.square().mean((2, 3)).sqrt().norm():
-            weights = weights.mean((2, 3), keepdim=True)
-        else:
-            features = features - features.mean((2, 3), keepdim=True)
-        maps[name] = (weights * features).sum(1).relu().numpy()
+        average = weights.mean((2, 3), keepdim=True)
+        evidence = average * features
+        if second_order and name.endswith(deepest):
+            evidence += (weights - average) * (features - features.mean((2, 3), keepdim=True))
+        maps[name] = evidence.sum(1).relu().numpy()
     return dict(sorted(maps.items())) if isinstance(network, PHF3) else maps
 
 
