@@ -134,7 +134,7 @@ def remission(mes: int) -> dict[str, bool]:
 def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float, unfamiliar: float) -> list[str]:
     doubts = []
     if verdict.confidence < BORDERLINE:
-        doubts.append(f"The grade is borderline (confidence {verdict.confidence:.0%}).")
+        doubts.append(f"The grade is borderline (confidence {round(verdict.confidence, 3):.0%}).")
     if worse := verdict.uncounted:
         doubts.append(
             f"A stretch at {clock(worse.start_s)} may be MES {worse.grade}; it was too brief or weak to count."
