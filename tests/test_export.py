@@ -188,7 +188,8 @@ sys.modules.update(dict.fromkeys({absent.split()}))
 import pytest
 from export.__main__ import main
 assert not main({[*words, str(tmp_path / "bench.json")]})
-assert not pytest.main(["--disable-plugin-autoload", "--assert=plain", "--co", {__file__.replace("test_export", "test_gpu")!r}])
+options = ["--disable-plugin-autoload", "--assert=plain", "--co"]
+assert not pytest.main([*options, {__file__.replace("test_export", "test_gpu")!r}])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -131,3 +131,10 @@ def test_a_certain_mistake_gives_a_finite_loss_and_gradient(name):
     loss = losses.criterion(Loss(name=name, gamma=0.5), torch.ones(4))(logits, torch.eye(4)[[3, 0]])
     loss.backward()
     assert 1 < loss < float("inf") and logits.grad.isfinite().all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pretrained", [True, "timm"])
+def test_the_default_models_imagenet_weights_download_and_load(pretrained):
+    first, second = (create_model("resnet18_sop", pretrained=pretrained).trunk.state_dict() for _ in range(2))
+    assert all(first[key].equal(second[key]) for key in first)  # a random start would differ

@@ -6,13 +6,14 @@ import shutil
 import numpy as np
 import pytest
 
-from streamer import GraderError
+from streamer import GraderError, sample
 from streamer.stills import read_picture
 from trainer.data import Still, check_readable, load_data
 from trainer.dataset import Augmented
 from trainer.folds import make_folds
 from trainer.loop import learning_rate
 from trainer.recipe import Augmentation, load_recipe
+from trainer.scenes import add_lumen, add_lump
 
 
 def test_folds_keep_each_patient_on_one_side(stills):
@@ -93,6 +94,21 @@ def test_augmentation_is_seeded_and_without_it_training_sees_what_the_streamer_s
     assert first.equal(again) and not first.equal(other)
     plain = Augmented(data, recipe.preparation, Augmentation())[9, 1]["frames"]
     assert np.array_equal(plain, recipe.preparation(read_picture(data[9].path, 256)))
+
+
+def test_a_lent_lumen_is_dark_and_leaves_the_mucosa_its_colour():
+    wall, tube = np.full((96, 96, 3), (200, 150, 90), np.uint8), sample.picture(2, 0, 96)
+    view = add_lumen(wall, [wall, tube, wall], np.random.default_rng(0)).reshape(-1, 3).astype(float)
+    order = tube[..., 0].argsort(None)
+    assert view[order[:100]].mean() < 0.4 * wall.mean()
+    lit = view[order[-3000:]].mean(0)
+    assert lit[2] / lit[1] == pytest.approx(90 / 150, abs=0.02)
+
+
+def test_a_lump_leaves_most_of_the_view_that_was_graded():
+    severe, healthy = sample.picture(3, 0, 96), sample.picture(0, 5, 96)
+    for seed in range(20):
+        assert 0.05 < (add_lump(severe, healthy, np.random.default_rng(seed)) != severe).any(2).mean() < 0.5
 
 
 def test_the_papers_schedules():

@@ -24,7 +24,7 @@ from .data import Still, check_readable, load_data
 from .metrics import HEADLINE, figures, over_folds
 from .page import write_results
 from .predict import CLEAN, Predictions
-from .recipe import load_recipe
+from .recipe import Recipe, load_recipe
 from .site_data import is_video
 from .weights import load_network
 
@@ -99,8 +99,8 @@ def compare(arguments: Namespace) -> None:
 
 
 def simulate(arguments: Namespace) -> None:
-    balance = read_json(arguments.run / run.ABOUT)["recipe"]["balance"]
-    _, probabilities = evaluation.evaluate(arguments.run, balance, arguments.folds)
+    recipe = Recipe(**read_json(arguments.run / run.ABOUT)["recipe"])
+    _, probabilities = evaluation.evaluate(arguments.run, recipe, arguments.folds)
     print("Simulated procedures: the share that each rule grades right, then how the sustained rule errs.")
     _table(simulation.compare_rules(simulation.simulate(probabilities, max(arguments.repeats, 1)), Rule()), digits=2)
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -18,7 +17,7 @@ from streamer.picture import Box, Pixels
 from streamer.prepare import Preparation, fill_hidden
 from streamer.stills import read_picture
 
-from . import degrade
+from . import degrade, scenes
 from .data import Still
 from .recipe import Augmentation
 
@@ -53,16 +52,12 @@ class Augmented(Dataset[dict[str, Tensor]]):
         self.stills, self.preparation, self.how = stills, preparation, how
         # Severe disease changes the shape of the wall, and HyperKvasir's healthy frames are shaped by their polyps.
         self._donors = [still for still in stills if 0 < still.grade <= 2] or stills
+        self._healthy = [still for still in stills if still.grade == 0]
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
         index, seed = key
         still, how, rng = self.stills[index], self.how, np.random.default_rng(seed)
-        box = self._box(rng)
-        view, visible = self.preparation.view(cached_picture(still.path, self.preparation.picture_size), box)
-        if rng.random() < how.reshape:
-            donor = self._donors[int(rng.integers(len(self._donors)))]
-            donor_view, _ = self.preparation.view(cached_picture(donor.path, self.preparation.picture_size), box)
-            view = degrade.reshape_like(*(fill_hidden(pixels, visible) for pixels in (view, donor_view)))
+        view, visible = self._scene(still, rng)
         flips = tuple(axis for axis in (0, 1) if rng.random() < how.flip)
         turns = int(rng.integers(4)) if how.turn else 0
 
@@ -70,9 +65,8 @@ class Augmented(Dataset[dict[str, Tensor]]):
             return np.rot90(np.flip(array, flips), turns).copy()
 
         view, visible = oriented(view), oriented(visible)
-        if rng.random() < how.cover:
-            centre, axes = rng.uniform(0.25, 0.75, 2) * len(view), rng.uniform(0.15, 0.35, 2) * len(view)
-            cv2.ellipse(visible, (centre.tolist(), (2 * axes).tolist(), rng.uniform(0, 180)), (0,), -1)
+        if rng.random() < how.denoise / (1 + still.grade):
+            view = degrade.denoise(view, rng)
         if rng.random() < how.colour:
             view = degrade.random_colour(view, rng)
         if rng.random() < how.video:
@@ -81,6 +75,23 @@ class Augmented(Dataset[dict[str, Tensor]]):
             "frames": self._library_steps(self.preparation.finish(view, visible), seed),
             "grade": torch.tensor(still.grade),
         }
+
+    def _scene(self, still: Still, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
+        """A view of the still and its mask, perhaps with a lump or a lumen from other stills."""
+        box = self._box(rng)
+        view, visible = self._view(still, box)
+
+        def lent(stills: list[Still], box: Box) -> Pixels:
+            return fill_hidden(*self._view(stills[rng.integers(len(stills))], box))
+
+        if rng.random() < self.how.lump and self._healthy:
+            view = scenes.add_lump(fill_hidden(view, visible), lent(self._healthy, self.preparation.crop), rng)
+        if rng.random() < self.how.lumen / (1 + 2 * still.grade):  # colitis often has its own
+            view = scenes.add_lumen(fill_hidden(view, visible), [lent(self._donors, box) for _ in range(5)], rng)
+        return view, visible
+
+    def _view(self, still: Still, box: Box) -> tuple[Pixels, Pixels]:
+        return self.preparation.view(cached_picture(still.path, self.preparation.picture_size), box)
 
     def _box(self, rng: np.random.Generator) -> Box:
         crop = np.array(self.preparation.crop)

@@ -67,17 +67,9 @@ def h264(image: Pixels, qp: int) -> Pixels:
     return np.asarray(next(frame for packet in packets for frame in decoder.decode(packet)).to_ndarray(format="rgb24"))
 
 
-def reshape_like(image: Pixels, donor: Pixels) -> Pixels:
-    """The image's mucosa on the donor's geometry: its lumen, folds and shading, but none of its fine texture."""
-    own: Pixels = cv2.GaussianBlur(cv2.medianBlur(np.ascontiguousarray(image[::2, ::2, 0]), 11), (0, 0), 2).astype(
-        np.float32
-    )
-    own = cv2.resize(own, image.shape[1::-1])
-    shape = cv2.medianBlur(np.ascontiguousarray(donor[..., 0]), 5).astype(
-        np.float32
-    )  # blood and vessels barely show in red
-    gain = ((shape + 8) / (own + 8) * (own.mean() / max(shape.mean(), 1))).clip(0, 2.5)
-    return cv2.multiply(image, cv2.merge([gain, gain, gain]), dtype=cv2.CV_8U)
+def denoise(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """As a recorder's noise filter and a low bit rate do: edges stay, and fine vessels go."""
+    return cv2.bilateralFilter(cv2.bilateralFilter(image, 7, rng.uniform(15, 50), 3), 7, rng.uniform(10, 40), 3)
 
 
 def random_colour(image: Pixels, rng: np.random.Generator) -> Pixels:
@@ -100,6 +92,8 @@ def random_video(image: Pixels, rng: np.random.Generator) -> Pixels:
         image = noise(image, rng.uniform(1, 5), int(rng.integers(2**31)))
     if rng.random() < 0.4:
         image = sharpen(image, rng.uniform(0.3, 2), rng.uniform(0.8, 3))
+    if rng.random() < 0.3 and not len(image) % 2:
+        return h264(image, int(rng.integers(22, 36)))
     return jpeg(image, int(rng.integers(20, 90))) if rng.random() < 0.6 else image
 
 

@@ -12,6 +12,7 @@ from .calibrate import calibrated, fit_calibration
 from .loop import balance_weights
 from .metrics import figures, intervals, is_whole, number, over_folds, qwk, wilcoxon_p
 from .predict import CLEAN, Predictions
+from .recipe import Recipe
 
 VALIDATION, TEST = "validation.json", "test.json"
 
@@ -29,16 +30,15 @@ def reported_folds(run: Path, only: Collection[int] | None = None) -> tuple[str,
     raise GraderError(f"{run}: no finished fold of a training run")
 
 
-def calibration_of(folds: Collection[Predictions], balance: float) -> dict[str, Any]:
+def calibration_of(folds: Collection[Predictions], recipe: Recipe) -> dict[str, Any]:
     """On clean and shifted stills alike, since the model will meet both."""
     joined = Predictions.joined(list(folds))
     grades = np.tile(joined.grades, len(joined.logits))
-    return fit_calibration(
-        np.concatenate(list(joined.logits.values())), grades, balance_weights(grades.tolist(), balance)
-    )
+    weights = balance_weights(grades.tolist(), recipe.balance)
+    return fit_calibration(np.concatenate(list(joined.logits.values())), grades, weights) | {"bias": list(recipe.lean)}
 
 
-def evaluate(run: Path, balance: float, only: Collection[int] | None = None) -> tuple[dict[str, Any], Predictions]:
+def evaluate(run: Path, recipe: Recipe, only: Collection[int] | None = None) -> tuple[dict[str, Any], Predictions]:
     """The figures, and the calibrated probabilities (in `logits`) that they rest on.
 
     A validation fold is calibrated on the other folds; a run with only one has uncalibrated figures.
@@ -47,7 +47,7 @@ def evaluate(run: Path, balance: float, only: Collection[int] | None = None) -> 
     validation = load_folds(run)
     for k, fold in folds.items():
         others = [other for j, other in validation.items() if j != k or part == "test"]
-        calibration = calibration_of(others, balance) if others else {"temperature": 1.0, "bias": 0.0}
+        calibration = calibration_of(others, recipe) if others else {"temperature": 1.0, "bias": recipe.lean}
         fold.logits = {view: calibrated(logits, calibration) for view, logits in fold.logits.items()}
     per_fold = {str(k): figures(fold.grades, fold.logits[CLEAN]) for k, fold in folds.items()}
     pooled = Predictions.joined(list(folds.values()))
@@ -94,5 +94,5 @@ def compare(first: Path, second: Path) -> dict[str, Any]:
         "p_over_folds": number(wilcoxon_p(*kappas)) if len(shared) > 1 else None,
         "patients_or_stills": len(errors[0]),
         "mean_absolute_error": [number(values.mean()) for values in errors],
-        "p_over_patients_or_stills": number(wilcoxon_p(*errors)),
+        "p_over_patients_or_stills": wilcoxon_p(*errors),
     }

@@ -48,8 +48,9 @@ class Augmentation(_Section):
     erase: float = Field(default=0.0, ge=0, le=1)
     colour: float = Field(default=0.0, ge=0, le=1)  # how often another processor's colours are imitated
     video: float = Field(default=0.0, ge=0, le=1)  # how often video's blur, noise and compression are
-    reshape: float = Field(default=0.0, ge=0, le=1)  # how often another still lends its lumen and folds
-    cover: float = Field(default=0.0, ge=0, le=1)  # how often a large patch is hidden
+    denoise: float = Field(default=0.0, ge=0, le=1)  # how often MES 0 loses its fine detail; worse grades less often
+    lumen: float = Field(default=0.0, ge=0, le=1)  # how often MES 0 gets another still's lumen and folds; likewise
+    lump: float = Field(default=0.0, ge=0, le=1)  # how often the middle of a healthy still is pasted in
 
 
 class Recipe(_Section):
@@ -63,6 +64,7 @@ class Recipe(_Section):
     accumulate: int = Field(default=1, gt=0)  # pieces that a process cuts its share of a batch into
     max_steps: int | None = Field(default=None, gt=0)
     balance: float = Field(default=0.0, ge=0, le=1)  # 0 draws stills evenly, 1 draws grades evenly
+    lean: tuple[float, float, float, float] = (0, 0, 0, 0)  # added to the calibrated logits: a prior over grades
     precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
     seed: int = Field(default=0, ge=0)
     folds: int = Field(default=5, gt=1)  # where the data brings none

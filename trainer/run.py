@@ -73,7 +73,7 @@ def report(out: Path, only: Sequence[int] | None = None, to: Path | None = None)
     if not (out / ABOUT).is_file():
         raise GraderError(f"{out}: not a training run (it has no {ABOUT})")
     about = read_json(out / ABOUT)
-    results, probabilities = evaluate(out, about["recipe"]["balance"], only)
+    results, probabilities = evaluate(out, Recipe(**about["recipe"]), only)
     write_results(to or out, results, probabilities, about)
     return results
 
@@ -118,7 +118,7 @@ def _bundle(
         recipe.model,
         recipe.preparation,
         name=out.resolve().name,
-        calibration=calibration_of(load_folds(out).values(), recipe.balance),
+        calibration=calibration_of(load_folds(out).values(), recipe),
         training={key: about[key] for key in ("data", "note", "recipe")},
         figures={"part": results["part"], "folds": list(results["folds"]), "over_folds": results["over_folds"]},
     )

@@ -18,11 +18,13 @@ _FAMILIES: dict[str, Callable[..., Network]] = {
     "resnet18_sop": ResNetSOP,
     **{f"coatnet_{level}": partial(coatnet, level) for level in range(4)},
 }
+_NAMED_STARTS = {"phf3": ("cnn", "pvt"), "phf3_small": ("cnn", "pvt"), "resnet18_sop": ("timm",)}
 
 
 def build(name: str, pretrained: bool | str = False, **options: Any) -> Network:
-    if isinstance(pretrained, str) and not (name.startswith("phf3") and pretrained in ("cnn", "pvt")):
-        raise GraderError(f"pretrained must be true or false (for PHF³ also cnn or pvt), not {pretrained!r}")
+    named = _NAMED_STARTS.get(name, ())
+    if isinstance(pretrained, str) and pretrained not in named:
+        raise GraderError(f"pretrained must be {' or '.join(('true', 'false', *named))} for {name}, not {pretrained!r}")
     try:
         return _FAMILIES.get(name, partial(Baseline, name))(pretrained=pretrained, **options)
     except TypeError as error:

@@ -1,0 +1,53 @@
+"""Change what a view looks at, and keep its mucosa.
+
+Colitis is photographed down the lumen, and HyperKvasir's healthy frames are aimed at a polyp. Without these changes a
+model takes a tube for disease, and a lump for health. A drawn lumen doesn't help: the model tells it from a real one.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from streamer.picture import Pixels
+
+
+def add_lump(image: Pixels, donor: Pixels, rng: np.random.Generator) -> Pixels:
+    """Paste the middle of a healthy view somewhere."""
+    side = len(image)
+    centre, axes = rng.uniform(0.25, 0.75, 2) * side, rng.uniform(0.17, 0.33, 2) * side
+    mask = np.zeros((side, side), np.float32)
+    cv2.ellipse(mask, (centre.tolist(), (2 * axes).tolist(), rng.uniform(0, 180)), (1,), -1)
+    moved = cv2.warpAffine(donor, np.c_[np.eye(2), centre - side / 2], (side, side), borderMode=cv2.BORDER_REFLECT)
+    return _paste(image, moved, cv2.blur(mask, (side // 16, side // 16)))
+
+
+def add_lumen(image: Pixels, donors: Sequence[Pixels], rng: np.random.Generator) -> Pixels:
+    """The image's mucosa on the deepest donor's folds and shading, with its pixels where they are too dark to grade."""
+    donor = min(donors, key=lambda view: _shade(view).min())
+    mask = cv2.resize(((rng.uniform(0.7, 1.0) - _shade(donor)) / 0.2).clip(0, 1), image.shape[1::-1])
+    return _paste(_reshaped(image, donor), donor, mask, lit=(mask < 0.5).astype(np.uint8))
+
+
+def _paste(image: Pixels, donor: Pixels, mask: np.ndarray, lit: Pixels | None = None) -> Pixels:
+    """In the image's colours, as measured where it is `lit`."""
+    gains = np.divide(cv2.mean(image, lit)[:3], np.maximum(cv2.mean(donor, lit)[:3], 1))
+    return cv2.blendLinear(cv2.transform(donor, np.diag(gains)), image, mask, 1 - mask)
+
+
+def _red(view: Pixels) -> Pixels:
+    """Shape without disease: blood and vessels barely show in red."""
+    return np.ascontiguousarray(view[..., 0])
+
+
+def _shade(view: Pixels) -> np.ndarray:
+    """Broad brightness, as a share of its mean."""
+    light = cv2.blur(cv2.resize(_red(view), (24, 24), interpolation=cv2.INTER_AREA).astype(np.float32), (3, 3)) + 1
+    return light / light.mean()
+
+
+def _reshaped(image: Pixels, donor: Pixels) -> Pixels:
+    own = cv2.GaussianBlur(cv2.medianBlur(_red(image[::2, ::2]), 11), (0, 0), 2).astype(np.float32)
+    shape = cv2.medianBlur(_red(donor), 5).astype(np.float32)
+    gain = (shape + 8) / (cv2.resize(own, image.shape[1::-1]) + 8) * (own.mean() / max(shape.mean(), 1))
+    return cv2.multiply(image, cv2.merge([gain.clip(0, 2.5)] * 3), dtype=cv2.CV_8U)
