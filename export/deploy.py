@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from timm.layers import RelPosBias, RelPosMlp
+from timm.models.pvt_v2 import MlpWithDepthwiseConv
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
@@ -65,6 +66,8 @@ class Deployed(nn.Module):
                 module.fuse()
             elif isinstance(module, RelPosBias | RelPosMlp):
                 self.set_submodule(name, _PositionBias(module.get_bias().detach()))
+            elif isinstance(module, MlpWithDepthwiseConv):
+                self.set_submodule(name, _ConvolutionalMlp(module))
         if half:
             self.network.half()
             self.dtype = torch.float16
@@ -83,6 +86,23 @@ class _PositionBias(nn.Module):
 
     def forward(self, attention: Tensor, shared_rel_pos: None = None) -> Tensor:
         return attention + self.bias
+
+
+class _ConvolutionalMlp(nn.Module):
+    """PVT's feed-forward block as convolutions, so that its wide hidden tensor is never transposed."""
+
+    def __init__(self, mlp: MlpWithDepthwiseConv) -> None:
+        super().__init__()
+        self.steps = nn.Sequential(self._pointwise(mlp.fc1), mlp.relu, mlp.dwconv, mlp.act, self._pointwise(mlp.fc2))
+
+    @staticmethod
+    def _pointwise(linear: nn.Linear) -> nn.Conv2d:
+        conv = nn.Conv2d(linear.in_features, linear.out_features, 1, device="meta")
+        conv.weight, conv.bias = nn.Parameter(linear.weight.detach()[..., None, None]), linear.bias
+        return conv
+
+    def forward(self, tokens: Tensor, feat_size: list[int]) -> Tensor:
+        return self.steps(tokens.mT.unflatten(2, feat_size)).flatten(2).mT
 
 
 class _Affine(nn.Module):
