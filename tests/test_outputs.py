@@ -34,6 +34,7 @@ def test_evidence_is_from_the_deciding_stretch_and_shows_no_panel(reference):
     log, report = load_run(reference)
     evidence = choose_evidence(log, Pictures(reference), Review().verdict(log, report))
     assert evidence and all(item.kept.time_s >= 4 and item.grade == 3 for item in evidence)
+    assert {item.role for item in evidence} == {"decided"}
     height, width, _ = evidence[0].kept.picture().shape
     assert width == pytest.approx(height, abs=10)  # the drawn picture is square, its frame is not
 

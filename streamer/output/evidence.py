@@ -29,6 +29,7 @@ def choose_evidence(
     rows = np.flatnonzero(np.isin(log.times, pictures.times) & log.readable & allowed)
     chosen: list[Evidence] = []
     looks: list[np.ndarray] = []
+    deciding = verdict.stretch
 
     def take(grade: int, stretch: Stretch | None, role: str, count: int) -> None:
         times, probabilities = log.times[rows], log.probabilities[rows]
@@ -42,11 +43,13 @@ def choose_evidence(
             kept = pictures.nearest(log.times[row])
             look = cv2.cvtColor(resize(kept.picture(), 16, 16), cv2.COLOR_RGB2GRAY).ravel() + np.linspace(0, 1e-3, 256)
             if role == "uncounted" or all(np.corrcoef(look, other)[0, 1] < 0.95 for other in looks):
-                chosen.append(Evidence(kept, grade, float(log.probabilities[row, grade]), role))
+                inside = role == "supports" and deciding and deciding.start_s <= kept.time_s < deciding.end_s
+                probability = float(log.probabilities[row, grade])
+                chosen.append(Evidence(kept, grade, probability, "decided" if inside else role))
                 looks.append(look)
 
-    if verdict.stretch:
-        take(verdict.mes, verdict.stretch, "decided", MOST - 1)
+    if deciding:
+        take(verdict.mes, deciding, "decided", MOST - 1)
     take(verdict.mes, None, "supports", MOST - len(chosen) - bool(verdict.uncounted))
     chosen.sort(key=lambda evidence: evidence.kept.time_s)
     if verdict.uncounted:
