@@ -81,7 +81,7 @@ class Augmented(Dataset[dict[str, Tensor]]):
         box = self._box(rng)
         view, visible = self._view(still, box)
 
-        def lent(stills: list[Still], box: Box) -> Pixels:
+        def lent(stills: Sequence[Still], box: Box) -> Pixels:
             return fill_hidden(*self._view(stills[rng.integers(len(stills))], box))
 
         if rng.random() < self.how.lump and self._healthy:
