@@ -82,7 +82,7 @@ class Augmented(Dataset[dict[str, Tensor]]):
         view, visible = self._view(still, box)
 
         def lent(stills: Sequence[Still], box: Box) -> Pixels:
-            return fill_hidden(*self._view(stills[rng.integers(len(stills))], box))
+            return fill_hidden(*self._view(stills[int(rng.integers(len(stills)))], box))
 
         if rng.random() < self.how.lump and self._healthy:
             view = scenes.add_lump(fill_hidden(view, visible), lent(self._healthy, self.preparation.crop), rng)
