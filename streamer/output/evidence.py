@@ -29,9 +29,8 @@ def choose_evidence(
     rows = np.flatnonzero(np.isin(log.times, pictures.times) & log.readable & allowed)
     chosen: list[Evidence] = []
     looks: list[np.ndarray] = []
-    deciding = verdict.stretch
 
-    def take(grade: int, stretch: Stretch | None, role: str, count: int) -> None:
+    def take(grade: int, stretch: Stretch | None, count: int) -> None:
         times, probabilities = log.times[rows], log.probabilities[rows]
         fits = probabilities.argmax(1) == grade
         if stretch:
@@ -42,16 +41,21 @@ def choose_evidence(
                 return
             kept = pictures.nearest(log.times[row])
             look = cv2.cvtColor(resize(kept.picture(), 16, 16), cv2.COLOR_RGB2GRAY).ravel() + np.linspace(0, 1e-3, 256)
+            role = _role(verdict, grade, kept.time_s)
             if role == "uncounted" or all(np.corrcoef(look, other)[0, 1] < 0.95 for other in looks):
-                inside = role == "supports" and deciding and deciding.start_s <= kept.time_s < deciding.end_s
-                probability = float(log.probabilities[row, grade])
-                chosen.append(Evidence(kept, grade, probability, "decided" if inside else role))
+                chosen.append(Evidence(kept, grade, float(log.probabilities[row, grade]), role))
                 looks.append(look)
 
-    if deciding:
-        take(verdict.mes, deciding, "decided", MOST - 1)
-    take(verdict.mes, None, "supports", MOST - len(chosen) - bool(verdict.uncounted))
+    if verdict.stretch:
+        take(verdict.mes, verdict.stretch, MOST - 1)
+    take(verdict.mes, None, MOST - len(chosen) - bool(verdict.uncounted))
     chosen.sort(key=lambda evidence: evidence.kept.time_s)
     if verdict.uncounted:
-        take(verdict.uncounted.grade, verdict.uncounted, "uncounted", 1)
+        take(verdict.uncounted.grade, verdict.uncounted, 1)
     return chosen
+
+
+def _role(verdict: Verdict, grade: int, time_s: float) -> str:
+    if grade > verdict.mes:
+        return "uncounted"
+    return "decided" if verdict.stretch and verdict.stretch.start_s <= time_s < verdict.stretch.end_s else "supports"
