@@ -134,7 +134,7 @@ def test_a_certain_mistake_gives_a_finite_loss_and_gradient(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("pretrained", [True, "timm"])
+@pytest.mark.parametrize("pretrained", [True, 1, "timm"])
 def test_the_default_models_imagenet_weights_download_and_load(pretrained):
     first, second = (create_model("resnet18_sop", pretrained=pretrained).trunk.state_dict() for _ in range(2))
     assert all(first[key].equal(second[key]) for key in first)  # a random start would differ

@@ -63,7 +63,7 @@ class ResNetSOP(Network):
     ) -> None:
         super().__init__()
         net = timm_model("resnet18.a1_in1k", pretrained == "timm")
-        if pretrained is True:
+        if pretrained and pretrained != "timm":
             net.load_state_dict(_imagenet_weights())
         first = nn.Sequential(net.conv1, net.bn1, net.act1, net.maxpool, net.layer1)
         self.trunk = nn.Sequential(first, net.layer2, net.layer3)
