@@ -27,7 +27,7 @@ class Deployed(nn.Module):
         self.mean, self.std, self.bias, self.temperature = (
             nn.Buffer(torch.tensor(values, dtype=torch.float32))
             for values in (
-                [self.network.mean] * self.side,  # a whole row: ONNX Runtime is ten times slower three values at a time
+                [self.network.mean] * self.side,  # a whole row: ONNX Runtime is slow three values at a time
                 [self.network.std] * self.side,
                 bundle.calibration["bias"],
                 bundle.calibration["temperature"],
