@@ -4,10 +4,14 @@ For each grade, a frame's evidence is its probability of that grade or worse, le
 readable time, and the best stretch must pass a bar. The bar is set by the procedure's other, smaller peaks of
 evidence: it is a multiple of the largest that such noise would reach by chance. So a long noisy procedure doesn't
 creep upwards, and a short severe patch in a quiet one is still found.
+
+A model is surer that a severe patch is inflamed than that it is MES 3. So a patch is also looked for as an unbroken
+run of sure inflammation, and then graded by its mean.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +24,10 @@ _FLOORS = ((15, 120), (0.4, 0.9))  # the bar without any noise, by readable seco
 _DISEASE_S = 4.2  # a peak worth more seconds of full evidence is not taken as noise: patches must not hide each other
 _MODEST = 3.0  # how much faster the bar rises for stretches that pass only a level of a half
 _BREAK_S = 5.0  # a stretch doesn't bridge more unreadable time than this
+_SURE = ((1, 0.97), (2, 0.8), (2, 0.9))  # sure inflammation: a grade, and the probability of it or worse
+_RUN = 1.4  # the shortest run that makes a patch, as a multiple of `sustain_s`
+_DIP = 2.0  # seconds that a run loses for each one that isn't sure
+_PATCH_CONFIDENCE = 0.5  # one lingering wrong view makes the same run, so a reader must look
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +96,10 @@ def judge(frames: Frames, rule: Rule) -> Verdict:
     mes = max([int(np.flatnonzero(overall >= 0.5).max()), *(found.grade for found in best if found.evidence >= 1)])
     stretch = next((found for found in best if found.grade == mes and found.evidence >= 1), None)
     worse = [found for found in best if found.grade > mes]
+    if patch := severe_patch(frames, rule) if mes < 3 else None:
+        if patch.evidence >= 1:
+            return Verdict(3, _PATCH_CONFIDENCE, patch, None)
+        worse = sorted([*worse, patch], key=lambda found: (found.grade, found.evidence))
     reached = overall[mes]
     if stretch:
         # A few seconds are a view or two, and those can be wrong together, unless they are much of what there is.
@@ -95,7 +107,7 @@ def judge(frames: Frames, rule: Rule) -> Verdict:
         breadth = max(1 - math.exp(-length_s / 6), 2 * length_s / frames.spans.sum())
         reached = max(reached, min(stretch.probability, _belief(stretch), breadth))
     exceeded = max([overall[mes + 1], *map(_belief, worse)])
-    uncounted = next((found for found in reversed(worse) if found.evidence >= 0.5), None)
+    uncounted = next((found for found in reversed(worse) if found is patch or found.evidence >= 0.5), None)
     return Verdict(mes, float(min(reached, 1) * (1 - exceeded)), stretch, uncounted)
 
 
@@ -108,7 +120,16 @@ def best_stretch(frames: Frames, at_least: np.ndarray, grade: int, rule: Rule) -
     """A level above a half would miss a long stretch of modest probability, so that gets a higher bar instead."""
     level, growth = rule.levels[grade - 1], rule.growth[grade - 1]
     ways = [(level, growth), *([(0.5, _MODEST * growth)] if level > 0.5 else [])]
-    found = (_best_above(frames, at_least, grade, *way, rule) for way in ways)
+    return _strongest(_best_above(frames, at_least, grade, *way, rule) for way in ways)
+
+
+def severe_patch(frames: Frames, rule: Rule) -> Stretch | None:
+    """The run of sure inflammation that stands out most, of those that are likelier MES 3 than not."""
+    sure = (frames.probabilities[:, grade:].sum(1) > least for grade, least in _SURE)
+    return _strongest(_severe_run(frames, each, rule) for each in sure)
+
+
+def _strongest(found: Iterable[Stretch | None]) -> Stretch | None:
     return max(filter(None, found), key=lambda stretch: stretch.evidence, default=None)
 
 
@@ -116,28 +137,53 @@ def _best_above(
     frames: Frames, at_least: np.ndarray, grade: int, level: float, growth: float, rule: Rule
 ) -> Stretch | None:
     """The stretch with the most evidence, among those that spend `sustain_s` above the level."""
+    peaks, lasting = _peaks(frames, np.minimum(at_least - level, _CAP), rule.sustain_s)
+    if not lasting:
+        return None
+    evidence, start, stop = max(lasting)
+    floor = float(np.interp(frames.spans.sum(), *_FLOORS))
+    bar = floor + growth * _chance_peak(peaks[(peaks != evidence) & (peaks < _DISEASE_S * _CAP)])
+    return _stretch(frames, grade, start, stop, evidence / bar)
+
+
+def _severe_run(frames: Frames, sure: np.ndarray, rule: Rule) -> Stretch | None:
+    least_s = _RUN * rule.sustain_s
+    runs, lasting = _peaks(frames, np.where(sure, 1, -_DIP), least_s)
+    for length_s, start, stop in sorted(lasting, reverse=True):
+        stretch = _stretch(frames, 3, start, stop, 0)
+        if stretch.probability >= max(rule.levels[2], 0.5):
+            others = np.delete(runs, np.flatnonzero(runs == length_s)[0])
+            bar = max(least_s, rule.growth[2] * _chance_run(others, frames.spans.sum()))
+            return replace(stretch, evidence=length_s / bar)
+    return None
+
+
+def _stretch(frames: Frames, grade: int, start: int, stop: int, evidence: float) -> Stretch:
+    times, spans, probabilities = (values[start:stop] for values in frames)
+    probability = np.average(probabilities[:, grade:].sum(1), weights=spans)
+    return Stretch(grade, float(times[0]), float(times[-1] + spans[-1]), float(probability), float(evidence))
+
+
+def _peaks(frames: Frames, gains: np.ndarray, least_s: float) -> tuple[np.ndarray, list[tuple[float, int, int]]]:
+    """Sum each second's gain, starting again wherever the sum falls to nothing.
+
+    Gives the height of every peak; and the height, first frame and end of those that gained for `least_s`.
+    """
     times, spans, _ = frames
-    totals = np.append(0, np.cumsum(np.minimum(at_least - level, _CAP) * spans))
-    above_s = np.append(0, np.cumsum(spans * (at_least > level)))
+    totals = np.append(0, np.cumsum(gains * spans))
+    gaining_s = np.append(0, np.cumsum(spans * (gains > 0)))
     breaks = np.flatnonzero(times[1:] - (times + spans)[:-1] > _BREAK_S) + 1
-    candidates, all_peaks = [], []
+    heights, lasting = [], []
     for first, last in zip([0, *breaks], [*breaks, len(times)], strict=True):
         rise = totals[first : last + 1] - np.minimum.accumulate(totals[first : last + 1])
-        edges = np.append(np.flatnonzero(rise == 0), len(rise))  # the sum starts again at each
-        all_peaks.append(np.maximum.reduceat(rise, edges[:-1]))
-        lasting = above_s[first + edges[1:] - 1] - above_s[first + edges[:-1]] >= rule.sustain_s - 1e-6
-        for start, stop in zip(edges[:-1][lasting], edges[1:][lasting], strict=True):
+        edges = np.append(np.flatnonzero(rise == 0), len(rise))
+        heights.append(np.maximum.reduceat(rise, edges[:-1]))
+        long = gaining_s[first + edges[1:] - 1] - gaining_s[first + edges[:-1]] >= least_s - 1e-6
+        for start, stop in zip(edges[:-1][long], edges[1:][long], strict=True):
             peak = start + rise[start:stop].argmax()
-            if above_s[first + peak] - above_s[first + start] >= rule.sustain_s - 1e-6:
-                candidates.append((float(rise[peak]), first + start, first + peak))
-    if not candidates:
-        return None
-    evidence, start, stop = max(candidates)
-    peaks = np.concatenate(all_peaks)
-    floor = float(np.interp(spans.sum(), *_FLOORS))
-    bar = floor + growth * _chance_peak(peaks[(peaks != evidence) & (peaks < _DISEASE_S * _CAP)])
-    probability = float(np.average(at_least[start:stop], weights=spans[start:stop]))
-    return Stretch(grade, float(times[start]), float(times[stop - 1] + spans[stop - 1]), probability, evidence / bar)
+            if gaining_s[first + peak] - gaining_s[first + start] >= least_s - 1e-6:
+                lasting.append((float(rise[peak]), first + start, first + peak))
+    return np.concatenate(heights), lasting
 
 
 def _chance_peak(peaks: np.ndarray) -> float:
@@ -149,6 +195,18 @@ def _chance_peak(peaks: np.ndarray) -> float:
         return 0.0
     mean = (peaks**2).sum() / (2 * peaks.sum())
     return float(mean * math.log1p(peaks.sum() / mean))
+
+
+def _chance_run(runs: np.ndarray, readable_s: float) -> float:
+    """The run that sure views would join into by chance, in about one procedure of two.
+
+    Where n sure views fill a share q of the time, that is 1 + ln 2n / ln(1/q) views. A view's length is taken from the
+    runs, and long ones weigh more, as in `_chance_peak`.
+    """
+    if not runs.any():
+        return 0.0
+    view_s = (runs**2).sum() / runs.sum()
+    return float(view_s * (1 + math.log(2 * runs.sum() / view_s) / math.log(readable_s / runs.sum())))
 
 
 def _simple(frames: Frames, rule: Rule) -> int:

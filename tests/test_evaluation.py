@@ -8,7 +8,7 @@ from trainer.calibrate import calibrated, calibration_error, fit_calibration
 from trainer.familiarity import Familiarity
 from trainer.metrics import figures, intervals
 from trainer.predict import CLEAN, Predictions
-from trainer.simulate import compare_rules, fit_rule, simulate
+from trainer.simulate import PATCH_S, STEP_S, compare_rules, fit_rule, simulate
 
 
 def test_figures_by_hand():
@@ -55,6 +55,18 @@ def test_unfamiliarity_passes_new_frames_of_the_same_kind_and_flags_a_shift():
     assert (familiarity(fresh) > 1).float().mean() < 0.12 and (familiarity(fresh + 0.2) > 1).float().mean() > 0.9
     familiarity.move_to(fresh + 0.2)
     assert (familiarity(fresh + 0.2) > 1).float().mean() < 0.06
+
+
+def test_only_lingering_views_outlast_a_patch():
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(4), 40_000)
+    predictions = Predictions([], np.arange(40_000) % 4, [], {CLEAN: probabilities})
+    brief, lingering = (
+        np.diff(np.flatnonzero(np.diff(simulate(predictions, 1, (40,), lingering=each)[0].frames.probabilities[:, 0])))
+        * STEP_S
+        for each in (False, True)
+    )
+    assert (brief.min(), brief.max()) == (1, 4) and 0.04 < (lingering > PATCH_S).mean() < 0.1
+    assert lingering.mean() == pytest.approx(brief.mean(), rel=0.1)
 
 
 def test_simulated_errors_defeat_the_maximum_and_the_mean_but_not_the_rule():

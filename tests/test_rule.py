@@ -38,6 +38,44 @@ def test_a_five_second_severe_patch_is_found(report_of, grade, minutes):
     assert (report.mes, report.evidence["start_s"], report.evidence["end_s"]) == (3, start, start + 5)
 
 
+MODESTLY_SEVERE = (0.005, 0.025, 0.39, 0.58)
+
+
+@pytest.mark.parametrize("fps", [1, 5, 30])
+@pytest.mark.parametrize("grade", [0, 1])
+def test_a_patch_that_is_surely_inflamed_and_probably_severe_is_found_for_a_reader(report_of, grade, fps):
+    report = report_of([*noisy(grade, 2, 0, 0.03), (2, grade), (5, MODESTLY_SEVERE), (90, grade)], fps=fps)
+    assert (report.mes, report.needs_reader) == (3, True)
+    assert report.evidence["end_s"] - report.evidence["start_s"] == pytest.approx(5, abs=0.01)
+    assert report.evidence["probability"] == pytest.approx(0.58)
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        [(4, MODESTLY_SEVERE)],  # too brief
+        [(5, (0.005, 0.025, 0.52, 0.45))],  # likelier MES 2
+        [(5, (0.3, 0.05, 0.07, 0.58))],  # perhaps healthy
+        [(2.6, MODESTLY_SEVERE), (1, 0), (2.6, MODESTLY_SEVERE)],  # two views
+    ],
+)
+def test_a_lesser_patch_is_not_severe(report_of, patch):
+    assert report_of([(120, 0), *patch, (120, 0)]).mes < 3
+
+
+def test_a_patch_that_wrong_views_could_make_is_shown_but_not_counted(report_of):
+    wrong_views = [(15, 0), (3, MODESTLY_SEVERE)] * 40
+    report = report_of([*wrong_views, (15, 0), (5, MODESTLY_SEVERE), (15, 0)])
+    assert (report.mes, report.needs_reader) == (0, True)
+    assert (report.uncounted["grade"], report.uncounted["start_s"], report.uncounted["end_s"]) == (3, 735, 740)
+
+
+@pytest.mark.parametrize("rule", [Rule(sustain_s=5), Rule(levels=(0.5, 0.7, 0.7))])
+def test_a_stricter_rule_holds_for_patches_too(tmp_path, rule):
+    write_log(tmp_path, [(120, 0), (5, MODESTLY_SEVERE), (120, 0)])
+    assert rescore(tmp_path).mes == 3 > rescore(tmp_path, rule).mes
+
+
 def test_a_long_stretch_counts_if_it_is_likelier_than_not(report_of):
     assert report_of([(600, 0), (60, (0.05, 0.35, 0.58, 0.02))]).mes == 2
     doubtful = report_of([(600, 0), (60, (0.0, 0.0, 0.52, 0.48))])

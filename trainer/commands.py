@@ -102,7 +102,11 @@ def simulate(arguments: Namespace) -> None:
     recipe = Recipe(**read_json(arguments.run / run.ABOUT)["recipe"])
     _, probabilities = evaluation.evaluate(arguments.run, recipe, arguments.folds)
     print("Simulated procedures: the share that each rule grades right, then how the sustained rule errs.")
-    _table(simulation.compare_rules(simulation.simulate(probabilities, max(arguments.repeats, 1)), Rule()), digits=2)
+    for lingering in (False, True):
+        if lingering:
+            print("With lingering views:")
+        procedures = simulation.simulate(probabilities, max(arguments.repeats, 1), lingering=lingering)
+        _table(simulation.compare_rules(procedures, Rule()), digits=2)
 
 
 def explain(arguments: Namespace) -> None:

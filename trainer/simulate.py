@@ -1,7 +1,8 @@
 """Simulated procedures from held-out predictions, to test and to fit the procedure rule.
 
 A procedure is a series of views of 1 to 4 seconds. Each view is one still under one shift, so an error lasts as long
-as its view. 60% of views show the procedure's grade, and the others any grade up to it.
+as its view. 60% of views show the procedure's grade, and the others any grade up to it. Lingering views have about the
+same mean length, but a log-normal spread: one in fifteen lasts over 5 seconds.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,7 +15,7 @@ import numpy as np
 from streamer.errors import GraderError
 from streamer.grades import GRADES
 from streamer.output.report import BORDERLINE
-from streamer.rule import KINDS, Frames, Rule, best_stretch, judge
+from streamer.rule import KINDS, Frames, Rule, best_stretch, judge, severe_patch
 
 from .predict import Predictions
 
@@ -33,7 +34,11 @@ class Procedure:
 
 
 def simulate(
-    probabilities: Predictions, repeats: int, minutes: Sequence[float] = MINUTES, seed: int = 0
+    probabilities: Predictions,
+    repeats: int,
+    minutes: Sequence[float] = MINUTES,
+    seed: int = 0,
+    lingering: bool = False,
 ) -> list[Procedure]:
     views = np.stack(list(probabilities.logits.values()), 1)
     pools = [views[probabilities.grades == grade].reshape(-1, 4) for grade in GRADES]
@@ -45,7 +50,11 @@ def simulate(
         drawn = np.empty((len(grades), 4))
         for grade, pool in enumerate(pools):
             drawn[grades == grade] = rng.choice(pool, (grades == grade).sum())
-        return np.repeat(drawn, rng.integers(round(1 / STEP_S), round(4 / STEP_S) + 1, len(grades)), 0)[:steps]
+        if lingering:
+            lengths = np.round(np.maximum(2 * rng.lognormal(0, 0.65, len(grades)), 1) / STEP_S).astype(int)
+        else:
+            lengths = rng.integers(round(1 / STEP_S), round(4 / STEP_S) + 1, len(grades))
+        return np.repeat(drawn, lengths, 0)[:steps]
 
     procedures = []
     for (grade, patched), length, _ in product(CASES, minutes, range(repeats)):
@@ -72,6 +81,7 @@ def compare_rules(procedures: Iterable[Procedure], rule: Rule) -> list[dict[str,
     for (case, minutes), group in groups.items():
         verdicts = {kind: [judge(each.frames, replace(rule, kind=kind)) for each in group] for kind in KINDS}
         own, truth = verdicts[rule.kind], group[0].grade
+        asked = np.array([verdict.confidence < BORDERLINE or bool(verdict.uncounted) for verdict in own])
         rows.append(
             {
                 "case": case,
@@ -81,9 +91,8 @@ def compare_rules(procedures: Iterable[Procedure], rule: Rule) -> list[dict[str,
                     for kind, found in verdicts.items()
                 },
                 "too high": float(np.mean([verdict.mes > truth for verdict in own])),
-                "wrong, no reader asked": float(
-                    np.mean([v.mes != truth and v.confidence >= BORDERLINE and not v.uncounted for v in own])
-                ),
+                "reader asked": float(asked.mean()),
+                "wrong, no reader asked": float(np.mean(~asked & [verdict.mes != truth for verdict in own])),
                 "confidence": float(np.mean([verdict.confidence for verdict in own])),
             }
         )
@@ -119,5 +128,6 @@ def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:
 
 
 def _reached(frames: Frames, at_least: np.ndarray, grade: int, rule: Rule) -> bool:
-    stretch = best_stretch(frames, at_least, grade, rule)
-    return bool(np.average(at_least, weights=frames.spans) >= 0.5 or (stretch and stretch.evidence >= 1))
+    found = [best_stretch(frames, at_least, grade, rule), severe_patch(frames, rule) if grade == 3 else None]
+    overall = np.average(at_least, weights=frames.spans)
+    return bool(overall >= 0.5 or any(stretch.evidence >= 1 for stretch in found if stretch))
