@@ -6,7 +6,7 @@ evidence: it is a multiple of the largest that such noise would reach by chance.
 creep upwards, and a short severe patch in a quiet one is still found.
 
 A model is surer that a severe patch is inflamed than that it is MES 3. So a patch is also looked for as an unbroken
-run of sure inflammation, and then graded by its mean.
+run of sure inflammation, and then graded by its mean. One that comes out as MES 2 is only shown to a reader.
 """
 
 import math
@@ -34,8 +34,8 @@ _PATCH_CONFIDENCE = 0.5  # one lingering wrong view makes the same run, so a rea
 class Rule:
     kind: str = "sustained"  # the others are for comparison
     sustain_s: float = 3.0  # least readable time at the grade
-    levels: tuple[float, ...] = (0.5, 0.7, 0.5)  # for MES 1, 2 and 3
-    growth: tuple[float, ...] = (2.0, 1.2, 1.1)  # each one's bar, as a multiple of what noise would reach
+    levels: tuple[float, ...] = (0.5, 0.5, 0.5)  # for MES 1, 2 and 3
+    growth: tuple[float, ...] = (2.0, 2.2, 1.1)  # each one's bar, as a multiple of what noise would reach
     share: float = 0.1  # for kind "share": of the readable time
     smooth_s: float = 1.0
     min_readable_s: float = 2.0
@@ -96,19 +96,25 @@ def judge(frames: Frames, rule: Rule) -> Verdict:
     mes = max([int(np.flatnonzero(overall >= 0.5).max()), *(found.grade for found in best if found.evidence >= 1)])
     stretch = next((found for found in best if found.grade == mes and found.evidence >= 1), None)
     worse = [found for found in best if found.grade > mes]
-    if patch := severe_patch(frames, rule) if mes < 3 else None:
-        if patch.evidence >= 1:
-            return Verdict(3, _PATCH_CONFIDENCE, patch, None)
-        worse = sorted([*worse, patch], key=lambda found: (found.grade, found.evidence))
+    patches = {grade: found for grade in (2, 3) if grade > mes and (found := best_patch(frames, grade, rule))}
+    patch = patches.get(3)
+    # Wider moderate disease has views that look severe, so there a patch is only shown.
+    if patch and patch.evidence >= 1 and (mes < 2 or (stretch and _length_s(stretch) <= 2 * _length_s(patch))):
+        return Verdict(3, _PATCH_CONFIDENCE, patch, None)
+    worse = sorted([*worse, *patches.values()], key=lambda found: (found.grade, found.evidence))
     reached = overall[mes]
     if stretch:
         # A few seconds are a view or two, and those can be wrong together, unless they are much of what there is.
-        length_s = stretch.end_s - stretch.start_s
+        length_s = _length_s(stretch)
         breadth = max(1 - math.exp(-length_s / 6), 2 * length_s / frames.spans.sum())
         reached = max(reached, min(stretch.probability, _belief(stretch), breadth))
     exceeded = max([overall[mes + 1], *map(_belief, worse)])
     uncounted = next((found for found in reversed(worse) if found is patch or found.evidence >= 0.5), None)
     return Verdict(mes, float(min(reached, 1) * (1 - exceeded)), stretch, uncounted)
+
+
+def _length_s(stretch: Stretch) -> float:
+    return stretch.end_s - stretch.start_s
 
 
 def _belief(stretch: Stretch) -> float:
@@ -123,10 +129,10 @@ def best_stretch(frames: Frames, at_least: np.ndarray, grade: int, rule: Rule) -
     return _strongest(_best_above(frames, at_least, grade, *way, rule) for way in ways)
 
 
-def severe_patch(frames: Frames, rule: Rule) -> Stretch | None:
-    """The run of sure inflammation that stands out most, of those that are likelier MES 3 than not."""
-    sure = (frames.probabilities[:, grade:].sum(1) > least for grade, least in _SURE)
-    return _strongest(_severe_run(frames, each, rule) for each in sure)
+def best_patch(frames: Frames, grade: int, rule: Rule) -> Stretch | None:
+    """The run of sure inflammation that stands out most, of those that on the whole reach the grade."""
+    sure = (frames.probabilities[:, lower:].sum(1) > least for lower, least in _SURE)
+    return _strongest(_longest_run(frames, each, grade, rule) for each in sure)
 
 
 def _strongest(found: Iterable[Stretch | None]) -> Stretch | None:
@@ -146,14 +152,14 @@ def _best_above(
     return _stretch(frames, grade, start, stop, evidence / bar)
 
 
-def _severe_run(frames: Frames, sure: np.ndarray, rule: Rule) -> Stretch | None:
+def _longest_run(frames: Frames, sure: np.ndarray, grade: int, rule: Rule) -> Stretch | None:
     least_s = _RUN * rule.sustain_s
     runs, lasting = _peaks(frames, np.where(sure, 1, -_DIP), least_s)
     for length_s, start, stop in sorted(lasting, reverse=True):
-        stretch = _stretch(frames, 3, start, stop, 0)
-        if stretch.probability >= max(rule.levels[2], 0.5):
+        stretch = _stretch(frames, grade, start, stop, 0)
+        if stretch.probability >= max(rule.levels[grade - 1], 0.5):
             others = np.delete(runs, np.flatnonzero(runs == length_s)[0])
-            bar = max(least_s, rule.growth[2] * _chance_run(others, frames.spans.sum()))
+            bar = max(least_s, rule.growth[grade - 1] * _chance_run(others, frames.spans.sum()))
             return replace(stretch, evidence=length_s / bar)
     return None
 

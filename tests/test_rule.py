@@ -5,6 +5,7 @@ import pytest
 from helpers import likely, report_in, write_log
 
 from streamer import GraderError, Rule, rescore
+from streamer.bundle import Bundle
 from streamer.output.publish import load_run
 
 
@@ -70,7 +71,19 @@ def test_a_patch_that_wrong_views_could_make_is_shown_but_not_counted(report_of)
     assert (report.uncounted["grade"], report.uncounted["start_s"], report.uncounted["end_s"]) == (3, 735, 740)
 
 
-@pytest.mark.parametrize("rule", [Rule(sustain_s=5), Rule(levels=(0.5, 0.7, 0.7))])
+def test_a_patch_inside_wider_moderate_disease_is_shown_but_not_counted(report_of):
+    moderate = (15, (0.05, 0.2, 0.7, 0.05))
+    report = report_of([(120, 0), moderate, (5, MODESTLY_SEVERE), moderate, (120, 0)])
+    assert (report.mes, report.uncounted["grade"], report.uncounted["start_s"]) == (2, 3, 135)
+
+
+def test_a_moderate_patch_that_noise_outweighs_is_still_shown(report_of):
+    wrong_views = [(10, 0), (3, (0.22, 0.02, 0.75, 0.01))] * 60
+    report = report_of([*wrong_views, (10, 0), (5, (0.01, 0.02, 0.6, 0.37)), (10, 0)])
+    assert (report.mes, report.uncounted["grade"], report.uncounted["start_s"]) == (0, 2, 790)
+
+
+@pytest.mark.parametrize("rule", [Rule(sustain_s=5), Rule(levels=(0.5, 0.5, 0.7))])
 def test_a_stricter_rule_holds_for_patches_too(tmp_path, rule):
     write_log(tmp_path, [(120, 0), (5, MODESTLY_SEVERE), (120, 0)])
     assert rescore(tmp_path).mes == 3 > rescore(tmp_path, rule).mes
@@ -80,6 +93,22 @@ def test_a_long_stretch_counts_if_it_is_likelier_than_not(report_of):
     assert report_of([(600, 0), (60, (0.05, 0.35, 0.58, 0.02))]).mes == 2
     doubtful = report_of([(600, 0), (60, (0.0, 0.0, 0.52, 0.48))])
     assert doubtful.mes == 2
+
+
+def test_a_short_stretch_of_moderate_disease_counts_in_a_long_noisy_procedure(report_of):
+    mild, overgraded, moderate = (0.1, 0.7, 0.18, 0.02), (0.03, 0.27, 0.67, 0.03), (0.02, 0.26, 0.66, 0.06)
+    around = [(seconds, overgraded if grade else mild) for seconds, grade in noisy(0, 10, 0)]
+    assert report_of([*around, (20, mild), *around], fps=2).mes == 1
+    assert report_of([*around, (20, moderate), *around], fps=2).mes == 2
+
+
+def test_a_bundles_higher_level_still_counts_a_long_modest_stretch(tmp_path):
+    write_log(tmp_path, [(600, 0), (60, (0.05, 0.35, 0.58, 0.02))])
+    assert rescore(tmp_path, Rule(levels=(0.5, 0.7, 0.5), growth=(2, 1.2, 1.1))).mes == 2
+
+
+def test_the_packaged_model_has_the_default_rule():
+    assert Bundle.load().rule == Rule()
 
 
 def test_more_severe_patches_never_hide_each_other(report_of):

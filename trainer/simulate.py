@@ -15,14 +15,18 @@ import numpy as np
 from streamer.errors import GraderError
 from streamer.grades import GRADES
 from streamer.output.report import BORDERLINE
-from streamer.rule import KINDS, Frames, Rule, best_stretch, judge, severe_patch
+from streamer.rule import KINDS, Frames, Rule, best_patch, best_stretch, judge
 
 from .predict import Predictions
 
 STEP_S = 0.5
 PATCH_S = 5.0
 MINUTES = (2, 10, 40)
-CASES = (*((grade, False) for grade in GRADES), *((grade, True) for grade in (0, 1, 2)))  # with a severe patch?
+CASES = {  # the grade of the procedure at large; the grade and seconds of its worst part
+    **{f"MES {grade}": (grade, grade, 0.0) for grade in GRADES},
+    **{f"MES {grade} with a severe patch": (grade, 3, PATCH_S) for grade in (0, 1, 2)},
+    **{f"MES {grade} with 30 s of MES 2": (grade, 2, 30.0) for grade in (0, 1)},
+}
 
 
 @dataclass(frozen=True)
@@ -57,18 +61,14 @@ def simulate(
         return np.repeat(drawn, lengths, 0)[:steps]
 
     procedures = []
-    for (grade, patched), length, _ in product(CASES, minutes, range(repeats)):
-        steps, patch = int(length * 60 / STEP_S), int(PATCH_S / STEP_S)
+    for (case, (grade, worst, worst_s)), length, _ in product(CASES.items(), minutes, range(repeats)):
+        steps, patch = int(length * 60 / STEP_S), int(worst_s / STEP_S)
         frames = series(np.where(rng.random(steps // 2) < 0.6, grade, rng.integers(0, grade + 1, steps // 2)), steps)
-        if patched:
+        if patch:
             start = rng.integers(steps - patch)
-            frames[start : start + patch] = series(np.full(patch, 3), patch)
-        case = f"MES {grade}" + " with a severe patch" * patched
-        procedures.append(
-            Procedure(
-                Frames(np.arange(steps) * STEP_S, np.full(steps, STEP_S), frames), 3 if patched else grade, case, length
-            )
-        )
+            frames[start : start + patch] = series(np.full(patch, worst), patch)
+        times, spans = np.arange(steps) * STEP_S, np.full(steps, STEP_S)
+        procedures.append(Procedure(Frames(times, spans, frames), worst, case, length))
     return procedures
 
 
@@ -128,6 +128,6 @@ def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:
 
 
 def _reached(frames: Frames, at_least: np.ndarray, grade: int, rule: Rule) -> bool:
-    found = [best_stretch(frames, at_least, grade, rule), severe_patch(frames, rule) if grade == 3 else None]
+    found = [best_stretch(frames, at_least, grade, rule), best_patch(frames, grade, rule) if grade == 3 else None]
     overall = np.average(at_least, weights=frames.spans)
     return bool(overall >= 0.5 or any(stretch.evidence >= 1 for stretch in found if stretch))
