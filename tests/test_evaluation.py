@@ -3,12 +3,12 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from streamer.rule import Rule
+from streamer.rule import Frames, Rule, judge
 from trainer.calibrate import calibrated, calibration_error, fit_calibration
 from trainer.familiarity import Familiarity
 from trainer.metrics import figures, intervals
 from trainer.predict import CLEAN, Predictions
-from trainer.simulate import PATCH_S, STEP_S, compare_rules, fit_rule, simulate
+from trainer.simulate import PATCH_S, STEP_S, Procedure, compare_rules, fit_rule, simulate
 
 
 def test_figures_by_hand():
@@ -79,3 +79,16 @@ def test_simulated_errors_defeat_the_maximum_and_the_mean_but_not_the_rule():
         assert rows["MES 1", minutes]["too high"] <= 0.1
         assert rows["MES 0 with a severe patch", minutes]["sustained"] >= 0.8
     assert rows["MES 1", 40]["max"] == rows["MES 0 with a severe patch", 40]["mean"] == 0
+
+
+def test_a_fitted_rule_counts_a_patch_that_the_start_only_shows():
+    healthy, moderate, severe = (0.9, 0.08, 0.01, 0.01), (0.05, 0.2, 0.7, 0.05), (0.005, 0.025, 0.39, 0.58)
+
+    def procedure(middle, grade):
+        rows = np.repeat([healthy, moderate, middle, moderate, healthy], [120, 15, 5, 15, 120], 0)
+        return Procedure(Frames(np.arange(275.0), np.ones(275), rows), grade)
+
+    procedures = [procedure(moderate, 2), procedure(severe, 3)]
+    assert [judge(each.frames, Rule()).mes for each in procedures] == [2, 2]
+    fitted = fit_rule(procedures * 3, Rule())
+    assert [judge(each.frames, fitted).mes for each in procedures] == [2, 3]

@@ -15,7 +15,7 @@ import numpy as np
 from streamer.errors import GraderError
 from streamer.grades import GRADES
 from streamer.output.report import BORDERLINE
-from streamer.rule import KINDS, Frames, Rule, best_patch, best_stretch, judge
+from streamer.rule import KINDS, Frames, Rule, judge
 
 from .predict import Predictions
 
@@ -104,30 +104,18 @@ def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:
 
     A change must win by a margin, and a grade without cases on both sides keeps its values.
     """
-    levels, growth = list(start.levels), list(start.growth)
-    for grade in (1, 2, 3):
+    rule = start
+    for grade in (3, 2, 1):  # a procedure also reaches a grade by way of a worse one
         reaches = np.array([procedure.grade >= grade for procedure in procedures])
         if min(reaches.sum(), (~reaches).sum()) < 3:
             continue
-        curves = [procedure.frames.probabilities[:, grade:].sum(1) for procedure in procedures]
-        costs = {}
-        own = (start.levels[grade - 1], start.growth[grade - 1])
-        for level, rise in {own, *product((0.3, 0.4, 0.5, 0.6, 0.7, 0.8), (0.7, 1.2, 2.0))}:
-            rule = replace(start, levels=(level,) * 3, growth=(rise,) * 3)
-            found = np.array(
-                [_reached(p.frames, curve, grade, rule) for p, curve in zip(procedures, curves, strict=True)]
-            )
-            costs[level, rise] = (
-                (~found[reaches]).mean()
-                + found[~reaches].mean()
-                + 0.05 * abs(level - own[0])
-                + 0.02 * abs(rise - own[1])
-            )
-        levels[grade - 1], growth[grade - 1] = min(sorted(costs), key=costs.__getitem__)
-    return replace(start, levels=tuple(levels), growth=tuple(growth))
-
-
-def _reached(frames: Frames, at_least: np.ndarray, grade: int, rule: Rule) -> bool:
-    found = [best_stretch(frames, at_least, grade, rule), best_patch(frames, grade, rule) if grade == 3 else None]
-    overall = np.average(at_least, weights=frames.spans)
-    return bool(overall >= 0.5 or any(stretch.evidence >= 1 for stretch in found if stretch))
+        own, costs = (rule.levels[grade - 1], rule.growth[grade - 1]), {}
+        for level, rise in sorted({own, *product((0.3, 0.4, 0.5, 0.6, 0.7, 0.8), (0.7, 1.2, 2.0, 3.0))}):
+            levels, growth = list(rule.levels), list(rule.growth)
+            levels[grade - 1], growth[grade - 1] = level, rise
+            tried = replace(rule, levels=tuple(levels), growth=tuple(growth))
+            found = np.array([judge(procedure.frames, tried).mes >= grade for procedure in procedures])
+            change = 0.05 * abs(level - own[0]) + 0.02 * abs(rise - own[1])
+            costs[tried] = (~found[reaches]).mean() + found[~reaches].mean() + change
+        rule = min(costs, key=costs.__getitem__)
+    return rule
