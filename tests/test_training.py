@@ -76,6 +76,21 @@ def test_another_recipe_does_not_continue_a_run(options, trained, capsys):
     assert "another recipe" in capsys.readouterr().err
 
 
+def test_a_recipe_continues_from_its_start_at_another_size(options, tmp_path):
+    words = ["--data", options[1], "--out", str(tmp_path), "--folds", "0", "--no-bundle", "--set", "start.epochs=1"]
+    (recipe := tmp_path / "later.toml").write_text(
+        f"start = {json.dumps(options[3])}\nmax_steps = 1\nbatch = 8\nfolds = 4\npreparation.size = 48\n"
+        "optimiser.lr = 1e-9\nmodel = { name = 'resnet18_sop', reduced = 8 }"
+    )
+    assert main([*words, "--recipe", str(recipe)]) == 0
+    first = torch.load(tmp_path / "fold_0" / "start" / "checkpoint.pt", weights_only=True)
+    assert (first["step"], weights(tmp_path)["step"]) == (3, 1)
+    name = "head.second.fc.weight"
+    torch.testing.assert_close(weights(tmp_path)["network"][name], first["average"][f"module.{name}"])
+    assert main([*words, "--recipe", str(recipe)]) == 0
+    assert main([*words, "--recipe", str(recipe), "--set", "start.epochs=2"]) == 2
+
+
 def test_two_processes_take_the_step_that_one_takes(options, tmp_path):
     model = 'model={name = "test_vit", img_size = 64}'  # without batch norms, whose statistics are per process
     words = [

@@ -10,10 +10,12 @@ from streamer import GraderError, sample
 from streamer.stills import read_picture
 from trainer.data import Still, check_readable, load_data
 from trainer.dataset import Augmented
+from trainer.degrade import enhance
+from trainer.drawn import add_stool, add_vessels
 from trainer.folds import make_folds
 from trainer.loop import learning_rate
 from trainer.recipe import Augmentation, load_recipe
-from trainer.scenes import add_lumen, add_lump
+from trainer.scenes import add_lumen, add_lump, flattest
 
 
 def test_folds_keep_each_patient_on_one_side(stills):
@@ -111,6 +113,38 @@ def test_a_lump_leaves_most_of_the_view_that_was_graded():
         assert 0.05 < (add_lump(severe, healthy, np.random.default_rng(seed)) != severe).any(2).mean() < 0.5
 
 
+WALL = np.full((96, 96, 3), (210, 140, 115), np.uint8)
+
+
+def test_a_close_up_is_of_the_wall_rather_than_the_lumen_or_a_hidden_part():
+    shown, half_hidden = np.full((96, 96), 255, np.uint8), np.tri(96, dtype=np.uint8) * 255
+    views = [(sample.picture(0, 0, 96), shown), (WALL + 20, half_hidden), (WALL, shown), (WALL // 9, shown)]
+    assert np.array_equal(flattest(views), WALL)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_drawn_vessels_are_red_and_drawn_stool_is_yellow_and_leaves_most_of_the_wall(seed):
+    vessels, stool = (draw(WALL, np.random.default_rng(seed)).astype(float) for draw in (add_vessels, add_stool))
+    kept = (vessels / WALL).mean((0, 1))
+    assert kept[1] < kept[2] < kept[0] < 1
+    covered = (stool != WALL).any(2)
+    assert 0 < covered.mean() < 0.4 and stool[covered, 2].sum() / stool[covered, 1].sum() < 115 / 140
+
+
+def test_enhancing_deepens_blood_and_leaves_a_shadow_alone():
+    marked = WALL.copy()
+    marked[20:24], marked[70:74] = (200, 110, 95), (105, 70, 57)
+    change = enhance(marked, 1, 6).astype(int) - marked
+    assert change[22, 0, 1] < -10 and np.abs(change[60:]).max() <= 2 and not change[..., 0].any()
+
+
+def test_only_healthy_stills_get_drawn_vessels(stills):
+    data, preparation = load_data(stills).stills, load_recipe("default").preparation
+    plain, drawn = (Augmented(data, preparation, Augmentation(vessels=chance)) for chance in (0, 1))
+    changed = [not plain[index, 0]["frames"].equal(drawn[index, 0]["frames"]) for index in range(len(data))]
+    assert changed == [still.grade == 0 for still in data]
+
+
 def test_the_papers_schedules():
     assert [learning_rate(load_recipe("phf3"), 7 * epoch, 7, 350) for epoch in (0, 9, 10, 49)] == pytest.approx(
         [1e-3, 1e-3, 1e-4, 1e-7]
@@ -120,7 +154,13 @@ def test_the_papers_schedules():
 
 
 @pytest.mark.parametrize(
-    ("override", "cause"), [("loss.alhpa=2", "loss.alhpa"), ("epochs=0", "epochs"), ("epochs", "key=value")]
+    ("override", "cause"),
+    [
+        ("start.epochs=0", "start.epochs"),
+        ("loss.alhpa=2", "loss.alhpa"),
+        ("epochs=0", "epochs"),
+        ("epochs", "key=value"),
+    ],
 )
 def test_a_misspelt_setting_is_an_error(override, cause):
     with pytest.raises(GraderError, match=cause):

@@ -17,11 +17,17 @@ from streamer.picture import Box, Pixels
 from streamer.prepare import Preparation, fill_hidden
 from streamer.stills import read_picture
 
-from . import degrade, scenes
+from . import degrade, drawn, scenes
 from .data import Still
 from .recipe import Augmentation
 
 cached_picture = lru_cache(maxsize=4096)(read_picture)  # at most 800 MB
+_CLOSE_UP = (0.06, 0.25)  # its least and greatest share of the crop's area
+
+
+def _happens(chance: float, rng: np.random.Generator) -> bool:
+    """Draws nothing for a step that is off, so that a stored run from before the step resumes with the same views."""
+    return chance > 0 and rng.random() < chance
 
 
 class Prepared(Dataset[Tensor]):
@@ -65,6 +71,8 @@ class Augmented(Dataset[dict[str, Tensor]]):
             return np.rot90(np.flip(array, flips), turns).copy()
 
         view, visible = oriented(view), oriented(visible)
+        if _happens(how.enhance, rng):
+            view = degrade.enhance(fill_hidden(view, visible), rng.uniform(0.3, 1.5), rng.uniform(3, 12))
         if rng.random() < how.denoise / (1 + still.grade):
             view = degrade.denoise(view, rng)
         if rng.random() < how.colour:
@@ -77,28 +85,37 @@ class Augmented(Dataset[dict[str, Tensor]]):
         }
 
     def _scene(self, still: Still, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
-        """A view of the still and its mask, perhaps with a lump or a lumen from other stills."""
-        box = self._box(rng)
+        """A view of the still and its mask: a close-up, or a wider one with perhaps another still's lump or lumen."""
+        box, how = self._box(rng), self.how
         view, visible = self._view(still, box)
 
         def lent(stills: Sequence[Still], box: Box) -> Pixels:
             return fill_hidden(*self._view(stills[int(rng.integers(len(stills)))], box))
 
-        if rng.random() < self.how.lump and self._healthy:
+        if close := _happens(how.wall / (1 + still.grade), rng):  # it keeps the wide view's mask, as a real one does
+            view = scenes.flattest([self._view(still, self._box(rng, _CLOSE_UP)) for _ in range(8)])
+        if still.grade == 0 and _happens(how.vessels, rng):
+            view = drawn.add_vessels(view, rng)
+        if _happens(how.stool, rng):
+            view = drawn.add_stool(view, rng)
+        if close:
+            return view, visible
+        if rng.random() < how.lump and self._healthy:
             view = scenes.add_lump(fill_hidden(view, visible), lent(self._healthy, self.preparation.crop), rng)
-        if rng.random() < self.how.lumen / (1 + 2 * still.grade):  # colitis often has its own
+        if rng.random() < how.lumen / (1 + 2 * still.grade):  # colitis often has its own
             view = scenes.add_lumen(fill_hidden(view, visible), [lent(self._donors, box) for _ in range(5)], rng)
         return view, visible
 
     def _view(self, still: Still, box: Box) -> tuple[Pixels, Pixels]:
         return self.preparation.view(cached_picture(still.path, self.preparation.picture_size), box)
 
-    def _box(self, rng: np.random.Generator) -> Box:
+    def _box(self, rng: np.random.Generator, areas: tuple[float, float] | None = None) -> Box:
         crop = np.array(self.preparation.crop)
         low, high = (np.zeros(2), np.ones(2)) if self.how.shift else (crop[:2], crop[2:])
         share = np.ones(2)
-        if self.how.min_area < 1:
-            share = np.minimum(np.sqrt(rng.uniform(self.how.min_area, 1.2)) * np.exp(rng.uniform(-0.1, 0.1, 2)), 1)
+        if areas or self.how.min_area < 1:
+            area = rng.uniform(*areas or (self.how.min_area, 1.2))
+            share = np.minimum(np.sqrt(area) * np.exp(rng.uniform(-0.1, 0.1, 2)), 1)
         sides = (crop[2:] - crop[:2]) * share
         corner = low + rng.random(2) * np.maximum(high - low - sides, 0)
         return Box(*corner.tolist(), *(corner + sides).tolist())

@@ -45,6 +45,14 @@ def sharpen(image: Pixels, amount: float, sigma: float = 1.2) -> Pixels:
     return cv2.addWeighted(image, 1 + amount, defocus(image, sigma), -amount, 0)
 
 
+def enhance(image: Pixels, amount: float, sigma: float) -> Pixels:
+    """Raise the local contrast of blood, which darkens green and blue more than red."""
+    red, green, _ = cv2.split(image.astype(np.float32) + 8)
+    pallor = cv2.log(green / red)
+    gain = cv2.exp(amount * (pallor - cv2.blur(pallor, (round(3 * sigma),) * 2)).clip(-0.4, 0.1))
+    return cv2.multiply(image, cv2.merge([np.ones_like(gain), gain, gain]), dtype=cv2.CV_8U)
+
+
 def noise(image: Pixels, sigma: float, seed: int = 0) -> Pixels:
     grain = np.random.default_rng(seed).standard_normal((*image.shape[:2], 1), np.float32) * sigma
     return (image + grain).clip(0, 255).astype(np.uint8)

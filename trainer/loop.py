@@ -95,9 +95,13 @@ def fit(
         )
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = folder / "checkpoint.pt"
+    resumed, started = checkpoint.exists(), None
+    if recipe.start and not resumed:
+        started = fit(recipe.start, stills, folder / "start", accelerator, None, workers).state_dict()
     torch.manual_seed(recipe.seed)
-    resumed: dict[str, Any] = {"pretrained": False} if checkpoint.exists() else {}
-    network = build(**recipe.model | resumed)
+    network = build(**recipe.model | ({"pretrained": False} if resumed or started else {}))
+    if started:
+        network.load_state_dict(started)
     network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     average = AveragedModel(network, avg_fn=partial(_blend, how.average), use_buffers=True) if how.average else None
     kept: Any = average.module if average else network
@@ -107,7 +111,7 @@ def fit(
     )
     parts = {"network": network, "average": average, "optimiser": optimiser, "scaler": accelerator.scaler}
     state: dict[str, Any] = {"format_version": 1, "step": 0, "best_score": -math.inf, "best": None}
-    if checkpoint.exists():
+    if resumed:
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
         for key, part in parts.items():
             if part is not None and key in state:

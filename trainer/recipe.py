@@ -51,6 +51,10 @@ class Augmentation(_Section):
     denoise: float = Field(default=0.0, ge=0, le=1)  # how often MES 0 loses its fine detail; worse grades less often
     lumen: float = Field(default=0.0, ge=0, le=1)  # how often MES 0 gets another still's lumen and folds; likewise
     lump: float = Field(default=0.0, ge=0, le=1)  # how often the middle of a healthy still is pasted in
+    wall: float = Field(default=0.0, ge=0, le=1)  # how often MES 0 is a close-up of flat wall; worse grades less often
+    vessels: float = Field(default=0.0, ge=0, le=1)  # how often MES 0 gets a drawn vascular pattern
+    enhance: float = Field(default=0.0, ge=0, le=1)  # how often the contrast of blood is raised, as processors do
+    stool: float = Field(default=0.0, ge=0, le=1)  # how often stool is drawn in
 
 
 class Recipe(_Section):
@@ -71,20 +75,18 @@ class Recipe(_Section):
     keep: Literal["last", "best"] = "last"
     refit: bool = False  # the bundle comes from one more run, on all folds together
     shifts: bool = False  # evaluate under the fixed suite of shifts too
+    start: "Recipe | None" = None  # trains this model on the same stills first; in a file, a table or a recipe's name
 
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """A packaged recipe by name, or a file, with overrides such as `loss.alpha=6`."""
-    packaged = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
-    path = packaged.get(name, Path(name))
-    if not path.is_file():
-        raise GraderError(f"{name}: no such recipe; give a TOML file or one of {', '.join(packaged)}")
-    try:
-        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise GraderError(f"{path}: not valid TOML in UTF-8 ({error})") from error
+    fields = _read(name)
+    if isinstance(fields.get("start"), str):
+        fields["start"] = _read(fields["start"])
     for override in overrides:
         _override(fields, override)
+    if isinstance(fields.get("start"), dict):
+        fields["start"]["model"] = fields.get("model")
     try:
         recipe = Recipe(**fields)
     except ValidationError as error:
@@ -93,6 +95,17 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     if "name" not in recipe.model:
         raise GraderError(f"recipe {name}: model.name is missing")
     return recipe
+
+
+def _read(name: str) -> dict[str, Any]:
+    packaged = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    path = packaged.get(name, Path(name))
+    if not path.is_file():
+        raise GraderError(f"{name}: no such recipe; give a TOML file or one of {', '.join(packaged)}")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise GraderError(f"{path}: not valid TOML in UTF-8 ({error})") from error
 
 
 def _override(fields: dict[str, Any], override: str) -> None:

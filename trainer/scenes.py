@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from streamer.picture import Pixels
+from streamer.prepare import fill_hidden
 
 
 def add_lump(image: Pixels, donor: Pixels, rng: np.random.Generator) -> Pixels:
@@ -27,6 +28,17 @@ def add_lumen(image: Pixels, donors: Sequence[Pixels], rng: np.random.Generator)
     donor = min(donors, key=lambda view: _shade(view).min())
     mask = cv2.resize(((rng.uniform(0.7, 1.0) - _shade(donor)) / 0.2).clip(0, 1), image.shape[1::-1])
     return _paste(_reshaped(image, donor), donor, mask, lit=(mask < 0.5).astype(np.uint8))
+
+
+def flattest(views: Sequence[tuple[Pixels, Pixels]]) -> Pixels:
+    """Of some views and their masks, the one most like a lit, flat wall: no fold, lump, lumen or hidden part."""
+
+    def relief(view: Pixels, visible: Pixels) -> float:
+        red = cv2.medianBlur(_red(view[::4, ::4]), 3).astype(np.float32)
+        edges = np.abs(cv2.Laplacian(cv2.GaussianBlur(red, (0, 0), 1), cv2.CV_32F)).mean()
+        return float((edges + 0.3) / (red.mean() + 1) + (visible == 0).mean() + (view[::4, ::4, 1] > 235).mean() / 10)
+
+    return fill_hidden(*min(views, key=lambda pair: relief(*pair)))
 
 
 def _paste(image: Pixels, donor: Pixels, mask: np.ndarray, lit: Pixels | None = None) -> Pixels:
