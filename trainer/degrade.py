@@ -48,7 +48,7 @@ def sharpen(image: Pixels, amount: float, sigma: float = 1.2) -> Pixels:
 def enhance(image: Pixels, amount: float, sigma: float) -> Pixels:
     """Raise the local contrast of blood, which darkens green and blue more than red."""
     red, green, _ = cv2.split(image.astype(np.float32) + 8)
-    pallor = cv2.log(green / red)
+    pallor = cv2.log(cv2.divide(green, red))
     gain = cv2.exp(amount * (pallor - cv2.blur(pallor, (round(3 * sigma),) * 2)).clip(-0.4, 0.1))
     return cv2.multiply(image, cv2.merge([np.ones_like(gain), gain, gain]), dtype=cv2.CV_8U)
 

@@ -99,7 +99,8 @@ def fit(
     if recipe.start and not resumed:
         started = fit(recipe.start, stills, folder / "start", accelerator, None, workers).state_dict()
     torch.manual_seed(recipe.seed)
-    network = build(**recipe.model | ({"pretrained": False} if resumed or started else {}))
+    own_weights: dict[str, Any] = {"pretrained": False} if resumed or started else {}
+    network = build(**recipe.model | own_weights)
     if started:
         network.load_state_dict(started)
     network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
