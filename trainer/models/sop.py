@@ -72,8 +72,9 @@ class SOPHead(nn.Module):
     def matrices(self) -> Tensor:
         """The weights as four symmetric matrices, stacked to 4C x C."""
         weight = self.fc.weight
-        upper = torch.ones(self.channels, self.channels, dtype=torch.bool, device=weight.device).triu()
-        w = weight.new_zeros(len(GRADES), self.channels, self.channels).masked_scatter(upper, weight)
+        rows, columns = torch.triu_indices(self.channels, self.channels, device=weight.device)
+        w = weight.new_zeros(len(GRADES), self.channels, self.channels)
+        w[:, rows, columns] = weight  # with a mask instead, every backward pass would wait for the GPU
         return (0.5 * (w + w.mT)).flatten(0, 1)
 
     def fuse(self) -> None:
