@@ -91,6 +91,14 @@ def test_a_recipe_continues_from_its_start_at_another_size(options, tmp_path):
     assert main([*words, "--recipe", str(recipe), "--set", "start.epochs=2"]) == 2
 
 
+def test_one_program_trains_in_one_precision_after_another(options, tmp_path):
+    for precision in ("bf16", "no"):
+        words = [*options, "--out", str(tmp_path / precision), "--folds", "0", "--no-bundle", "--set", "max_steps=1"]
+        assert main([*words, "--set", f"precision={precision}"]) == 0
+    rounded, exact = (weights(tmp_path / name)["network"]["head.second.fc.weight"] for name in ("bf16", "no"))
+    assert not torch.equal(rounded, exact)
+
+
 def test_two_processes_take_the_step_that_one_takes(options, tmp_path):
     model = 'model={name = "test_vit", img_size = 64}'  # without batch norms, whose statistics are per process
     words = [

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
+from accelerate.state import AcceleratorState
 from timm.optim import create_optimizer_v2
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
@@ -35,6 +36,7 @@ def make_accelerator(precision: str) -> Accelerator:
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     elif precision == "auto":  # emulated bfloat16 is far slower than FP32
         precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
+    AcceleratorState._reset_state()  # or a program's first precision would be the only one that it may use
     return Accelerator(mixed_precision=precision, cpu=not torch.cuda.is_available())
 
 
