@@ -106,8 +106,8 @@ def test_coatnets_early_stages_are_frozen_and_its_head_is_not():
 def test_an_unknown_model_and_missing_weights_are_errors():
     with pytest.raises(GraderError, match="unknown model 'resnet19'"):
         create_model("resnet19")
-    with pytest.raises(GraderError, match="could not get coatnet_5_224"):
-        create_model("coatnet_5_224", pretrained=True)  # timm has no weights for it
+    with pytest.raises(GraderError, match="could not get coatnet_pico_rw_224"):
+        create_model("coatnet_pico_rw_224", pretrained=True)  # timm has no weights for it
 
 
 def test_cdw_ce_by_hand_and_with_a_soft_label():
