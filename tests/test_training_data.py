@@ -165,3 +165,15 @@ def test_the_papers_schedules():
 def test_a_misspelt_setting_is_an_error(override, cause):
     with pytest.raises(GraderError, match=cause):
         load_recipe("default", [override])
+
+
+def test_a_start_may_have_a_start_but_not_be_its_own(tmp_path):
+    mine = tmp_path / "mine.toml"
+    mine.write_text('start = "packaged"\nmodel.name = "phf3_small"\n')
+    recipe = load_recipe(str(mine), ["start.start.epochs=3"])
+    assert (recipe.start.epochs, recipe.start.start.epochs) == (load_recipe("packaged").epochs, 3)
+    assert recipe.start.start.model == recipe.start.model == {"name": "phf3_small"}
+    assert load_recipe("default", ["start=default", "start.epochs=2"]).start.epochs == 2
+    mine.write_text(f"start = {json.dumps(str(mine))}\n")
+    with pytest.raises(GraderError, match="starts from itself"):
+        load_recipe(str(mine))

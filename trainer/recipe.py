@@ -81,12 +81,13 @@ class Recipe(_Section):
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """A packaged recipe by name, or a file, with overrides such as `loss.alpha=6`."""
     fields = _read(name)
-    if isinstance(fields.get("start"), str):
-        fields["start"] = _read(fields["start"])
+    _read_starts(fields, (name,))
     for override in overrides:
         _override(fields, override)
-    if isinstance(fields.get("start"), dict):
-        fields["start"]["model"] = fields.get("model")
+        _read_starts(fields, ())
+    phase = fields
+    while isinstance(phase := phase.get("start"), dict):
+        phase["model"] = fields.get("model")
     try:
         recipe = Recipe(**fields)
     except ValidationError as error:
@@ -95,6 +96,16 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     if "name" not in recipe.model:
         raise GraderError(f"recipe {name}: model.name is missing")
     return recipe
+
+
+def _read_starts(fields: dict[str, Any], within: tuple[str, ...]) -> None:
+    """Put each earlier phase's table in the place of its name."""
+    if isinstance(name := fields.get("start"), str):
+        if name in within:
+            raise GraderError(f"recipe {name} starts from itself: {' -> '.join((*within, name))}")
+        fields["start"], within = _read(name), (*within, name)
+    if isinstance(fields.get("start"), dict):
+        _read_starts(fields["start"], within)
 
 
 def _read(name: str) -> dict[str, Any]:
