@@ -85,7 +85,7 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     for override in overrides:
         _override(fields, override)
         _read_starts(fields, ())
-    phase = fields
+    phase: Any = fields
     while isinstance(phase := phase.get("start"), dict):
         phase["model"] = fields.get("model")
     try:
