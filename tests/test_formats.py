@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import report_in, rows_in
 
 from streamer import rescore
@@ -13,6 +14,7 @@ from streamer.bundle import Bundle
 from streamer.output.pictures import Pictures
 from streamer.output.publish import load_run
 from streamer.output.review import Review
+from trainer.__main__ import main
 from trainer.recipe import Recipe
 
 pytestmark = pytest.mark.parametrize(
@@ -50,3 +52,15 @@ def test_a_manifest_and_its_recipe_survive_saving(sample, tmp_path):
     bundle.save()
     assert holds(json.loads((bundle.folder / "model.json").read_text()), stored)
     assert holds(Recipe(**bundle.training["recipe"]).model_dump(mode="json"), stored["training"]["recipe"])
+
+
+def test_an_interrupted_training_run_continues(sample, stills, tmp_path, capsys):
+    folder = shutil.copytree(sample / "training", shutil.copytree(stills, tmp_path / "data"), dirs_exist_ok=True)
+    checkpoint = folder / "run" / "fold_0" / "checkpoint.pt"
+    stored = torch.load(checkpoint, weights_only=True)
+    words = ["--data", folder / "graded.csv", "--recipe", folder / "recipe.toml", "--out", folder / "run"]
+    assert main([*map(str, words), "--folds", "0", "--no-bundle"]) == 0
+    said, finished = capsys.readouterr().err, torch.load(checkpoint, weights_only=True)
+    assert "epoch 2" in said and "epoch 1" not in said
+    assert finished["optimiser"]["state"][0]["step"] == finished["average"]["n_averaged"] == 2
+    torch.testing.assert_close(finished["network"], stored["network"], rtol=0, atol=2e-3)  # one small step apart
