@@ -3,6 +3,8 @@
 The `torch` backend's tests need only torch, timm, NumPy, OpenCV and pytest.
 """
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -45,6 +47,27 @@ def test_the_sop_trains_under_fp16_autocast():
         logits = head(features)
     logits.sum().backward()
     assert (logits - head(features.float())).norm() < 0.02 * logits.norm() and features.grad.isfinite().all()
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_training_learns_and_its_bundle_gives_the_same_logits_on_a_cpu(precision, request, tmp_path):
+    for module in ("accelerate", "av", "matplotlib", "pydantic", "sklearn", "tabulate"):
+        pytest.importorskip(module)
+    from trainer.data import load_data
+    from trainer.predict import Predictions, infer
+    from trainer.recipe import Recipe
+    from trainer.run import train
+    from trainer.weights import load_network
+
+    how = {"preparation": {"size": 64}, "optimiser": {"lr": 2e-3, "average": 0.5}, "epochs": 20, "batch": 8, "folds": 4}
+    data = load_data(request.getfixturevalue("stills"))
+    bundle = train(Recipe(model={"name": "resnet18_sop"}, precision=precision, **how), data, tmp_path, [0], workers=2)
+    assert json.loads((tmp_path / "metrics.json").read_text())["pooled"]["qwk"] > 0.7
+    assert torch.load(tmp_path / "fold_0" / "checkpoint.pt", weights_only=True)["network"]["local.bias"].is_cuda
+    on_gpu = Predictions.load(tmp_path / "fold_0" / "validation.json")
+    by_name = {f"{still.path.parent.name}/{still.path.name}": still for still in data.stills}
+    on_cpu = infer(load_network(bundle)[0], [by_name[name] for name in on_gpu.files], bundle.preparation)[0]
+    assert on_cpu == pytest.approx(on_gpu.logits["clean"], abs=0.05)
 
 
 def test_auto_takes_the_gpu_and_nvdec_gives_the_cpus_result(request, tmp_path):
