@@ -15,12 +15,15 @@ from .base import Outputs
 
 
 class Session:
+    _spins = True  # idle threads wait busily within a run, which is a few percent faster when the cores are free
+
     def __init__(self, graph: Path | bytes, threads: int | None = None, optimise: bool = True) -> None:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads or min(cores(), 8)
         options.log_severity_level = 3
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # between runs the decoder needs the cores
+        options.add_session_config_entry("session.intra_op.allow_spinning", str(int(self._spins)))
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # never between runs
         if not optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
@@ -31,6 +34,7 @@ class Session:
 
 class OnnxBackend(Session):
     name, device, batch = "onnx", "CPU", 4
+    _spins = False  # it shares the cores with the decoder
 
     def __init__(self, bundle: Bundle, precision: str | None = None, threads: int | None = None) -> None:
         self.precision = precision or ("int8" if ONNX["int8"] in bundle.files else "fp32")
