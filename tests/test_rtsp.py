@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -72,8 +73,9 @@ def test_a_feed_survives_a_killed_server_a_stall_and_a_new_resolution(tmp_path):
     assert "hunter2" not in printed and not any(b"hunter2" in path.read_bytes() for path in out.iterdir())
 
 
-def test_a_wrong_password_is_refused_without_showing_it(tmp_path):
+def test_a_wrong_password_is_refused_without_trying_it_again_or_showing_it(tmp_path):
     port = free_port()
     with server(tmp_path, port):
         done = command("streamer", f"rtsp://nurse:letmein@127.0.0.1:{port}/room", "--out", tmp_path / "out")
     assert done.returncode == 2 and "401" in done.stderr and "letmein" not in done.stderr + done.stdout
+    assert not re.search("401.*trying again", done.stderr)

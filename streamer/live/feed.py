@@ -14,7 +14,7 @@ from av import VideoFrame
 from ..errors import GraderError
 from ..settings import Settings
 from ..sources.clock import TICK_S, Sampler
-from ..sources.container import open_source
+from ..sources.container import LoginRefused, open_source
 from ..sources.decoder import Decoder
 from ..sources.source import Source
 from .recorder import Recorder
@@ -111,7 +111,7 @@ class Feed:
                 fault = f"{self.source.name}: {self._read() or 'the stream ended'}"
             except GraderError as error:
                 fault = str(error)
-                if not self.source.reconnects:
+                if not self.source.reconnects or (isinstance(error, LoginRefused) and not (before or self._patient)):
                     raise
             if not self.counts["decoded"] and not (self.source.reconnects and self._patient):
                 if self.source.kind != "network" or time.perf_counter() - began > FIRST_CONNECTION_S:

@@ -28,6 +28,10 @@ _QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
 _FORMAT_OPTION = {"v4l2": "input_format", "dshow": "pixel_format", "avfoundation": "pixel_format"}
 
 
+class LoginRefused(GraderError):
+    """Trying again won't help, and a recorder may lock the account."""
+
+
 @dataclass
 class Opened:
     container: InputContainer
@@ -77,8 +81,9 @@ def open_source(source: Source, settings: Settings, nvdec: bool = False) -> Iter
         try:
             container = stack.enter_context(av.open(target, "r", container_options=options, **arguments))
         except (av.FFmpegError, ValueError, OSError) as error:
+            kind = LoginRefused if isinstance(error, av.HTTPUnauthorizedError) else GraderError
             # Not chained: FFmpeg's error quotes the address, password included.
-            raise GraderError(f"{_label(source)}: {_cause(source, error)}") from None
+            raise kind(f"{_label(source)}: {_cause(source, error)}") from None
         stream = _video_stream(container, source)
         yield Opened(container, stream, dicom.interval_s, dicom.cut_short) if dicom else Opened(container, stream)
 
