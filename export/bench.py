@@ -122,9 +122,9 @@ def _onnx(bundle: Bundle, precision: str) -> Timed:
     if ONNX[precision] in bundle.files:
         return Session(bundle.path(ONNX[precision]))
     graph = to_onnx(Deployed(bundle).optimised())
-    return Session(
-        quantise(graph, synthetic_frames(bundle.preparation)) if precision == "int8" else graph.SerializeToString()
-    )
+    if precision == "int8":
+        return Session(quantise(graph, synthetic_frames(bundle.preparation), bundle.cpu_precision != "int8"))
+    return Session(graph.SerializeToString())
 
 
 def _in_torch(bundle: Bundle, backend: str) -> Timed | None:

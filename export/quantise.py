@@ -18,6 +18,8 @@ from streamer.picture import Pixels
 
 from .graphs import FEATURES
 
+_WIDE = 96  # channels
+
 
 class _Frames(quantization.CalibrationDataReader):
     def __init__(self, frames: Pixels) -> None:
@@ -27,7 +29,8 @@ class _Frames(quantization.CalibrationDataReader):
         return next(self._batches, None)
 
 
-def quantise(graph: onnx.ModelProto, frames: Pixels) -> bytes:
+def quantise(graph: onnx.ModelProto, frames: Pixels, sparing: bool = False) -> bytes:
+    """`sparing` is for a network of narrow layers, whose channels differ too much in range to share one scale."""
     logging.disable(logging.WARNING)  # it advises a preprocessing step that the exporter has done
     try:
         with tempfile.TemporaryDirectory() as scratch:
@@ -37,7 +40,7 @@ def quantise(graph: onnx.ModelProto, frames: Pixels) -> bytes:
                 source,
                 target,
                 _Frames(frames),
-                nodes_to_quantize=_chosen(graph.graph),
+                nodes_to_quantize=_chosen(graph.graph, sparing),
                 per_channel=True,
                 reduce_range=True,  # with 8-bit weights, AVX2's 16-bit sums saturate
                 activation_type=quantization.QuantType.QUInt8,
@@ -75,14 +78,16 @@ def _rounded_again(quantised: onnx.ModelProto, original: onnx.ModelProto) -> onn
     return quantised
 
 
-def _chosen(graph: onnx.GraphProto) -> list[str]:
+def _chosen(graph: onnx.GraphProto, sparing: bool) -> list[str]:
     """Layers with weights, and the cheap steps between convolutions. A transformer's residual stream stays FP32."""
     needed, trunk = {FEATURES}, []
     for node in reversed(graph.node):
         if needed.intersection(node.output):
             needed.update(node.input)
             trunk.append(node)
-    weights, integer, chosen = {tensor.name for tensor in graph.initializer}, set[str](), []
+    weights, integer, chosen = {tensor.name: tensor.dims for tensor in graph.initializer}, set[str](), []
+    if sparing:
+        return [node.name for node in trunk if node.op_type == "Conv" and min(weights[node.input[1]][:2]) >= _WIDE]
     for node in reversed(trunk):
         follows = node.op_type in ("Relu", "MaxPool", "Add") and integer.issuperset(node.input)
         if follows or node.op_type == "Conv":

@@ -34,7 +34,7 @@ def export_onnx(bundle: Bundle, real: Pixels | None, precisions: tuple[str, ...]
         content = graph.SerializeToString()
         _insist(_admit(bundle, ONNX["fp32"], "fp32", content, reference.compare(Session(content))), "the FP32 graph")
         if real is not None and split:
-            content = quantise(graph, real[:split])
+            content = quantise(graph, real[:split], sparing=bundle.cpu_precision != "int8")
             _admit(bundle, ONNX["int8"], "int8", content, reference.compare(Session(content)))
         elif ONNX["int8"] in bundle.files:
             print(f"{ONNX['int8']}: kept; {Parity(**bundle.checks[ONNX['int8']])}, when it was made")

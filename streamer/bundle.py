@@ -36,6 +36,7 @@ class Bundle:
     figures: dict[str, Any] = field(default_factory=dict)
     checks: dict[str, Any] = field(default_factory=dict)  # how each graph compared with the torch model
     files: dict[str, str] = field(default_factory=dict)  # name -> SHA-256
+    cpu_precision: str = "int8"  # which graph the `onnx` backend takes, where there are both INT8 and FP32
 
     @classmethod
     def load(cls, model: str | Path = "default") -> "Bundle":

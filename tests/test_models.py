@@ -62,6 +62,7 @@ def test_full_phf3_has_the_papers_size_and_stays_under_40_gflop():
         ("phf3_small", {"branches": "pvt"}, {"main"}),
         ("phf3_small", {"branches": "cnn", "sop_steps": 2}, {"main"}),
         ("phf3_small", {"sop_steps": 0}, {"main", "pvt", "cnn"}),
+        ("efficientnet_sop", {}, {"main", "local"}),
         ("resnet18_sop", {}, {"main", "local"}),
         ("resnet18", {}, {"main"}),
         ("mobilenetv3_small_050", {}, {"main"}),
@@ -103,6 +104,17 @@ def test_coatnets_early_stages_are_frozen_and_its_head_is_not():
     assert [values.shape[1] for values in grad_cam(model, images[:1], 1).values()] == [56, 28, 14, 7]
 
 
+@pytest.mark.parametrize("fixed", [False, True])
+def test_fixed_norms_keep_the_trunks_statistics_while_its_weights_learn(fixed):
+    model = create_model("efficientnet_sop", frozen_stages=2, fixed_norms=fixed).train()
+    before = {key: value.clone() for key, value in model.state_dict().items()}
+    model(torch.randn(2, 3, 64, 64))["main"].square().sum().backward()
+    moved = {key.split(".")[0] for key, value in model.state_dict().items() if not value.equal(before[key])}
+    assert moved == ({"head"} if fixed else {"head", "trunk"})
+    learning = [all(weight.grad is not None for weight in stage.parameters()) for stage in model.trunk]
+    assert learning == [False, False, True, True]
+
+
 def test_an_unknown_model_and_missing_weights_are_errors():
     with pytest.raises(GraderError, match="unknown model 'resnet19'"):
         create_model("resnet19")
@@ -134,7 +146,9 @@ def test_a_certain_mistake_gives_a_finite_loss_and_gradient(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("pretrained", [True, 1, "timm"])
-def test_the_default_models_imagenet_weights_download_and_load(pretrained):
-    first, second = (create_model("resnet18_sop", pretrained=pretrained).trunk.state_dict() for _ in range(2))
+@pytest.mark.parametrize(
+    ("name", "pretrained"), [("efficientnet_sop", True), *(("resnet18_sop", start) for start in (True, 1, "timm"))]
+)
+def test_the_small_models_imagenet_weights_download_and_load(name, pretrained):
+    first, second = (create_model(name, pretrained=pretrained).trunk.state_dict() for _ in range(2))
     assert all(first[key].equal(second[key]) for key in first)  # a random start would differ

@@ -36,6 +36,7 @@ def save_bundle(
         architecture={key: value for key, value in architecture.items() if key != "pretrained"},
         preparation=preparation,
         normalisation={"mean": list(network.mean), "std": list(network.std)},
+        cpu_precision=network.cpu_precision,
         **{"name": architecture["name"], "calibration": UNCALIBRATED, **fields},
     )
     bundle.add(WEIGHTS)

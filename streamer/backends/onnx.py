@@ -37,7 +37,8 @@ class OnnxBackend(Session):
     _spins = False  # it shares the cores with the decoder
 
     def __init__(self, bundle: Bundle, precision: str | None = None, threads: int | None = None) -> None:
-        self.precision = precision or ("int8" if ONNX["int8"] in bundle.files else "fp32")
+        integer = bundle.cpu_precision == "int8" and ONNX["int8"] in bundle.files
+        self.precision = precision or ("int8" if integer else "fp32")
         require(bundle, ONNX[self.precision], "onnx")
         super().__init__(bundle.path(ONNX[self.precision]), threads)
         self(np.zeros((1, bundle.preparation.size, bundle.preparation.size, 3), np.uint8))

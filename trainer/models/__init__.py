@@ -9,6 +9,7 @@ from streamer.errors import GraderError
 from .base import Network
 from .baseline import Baseline
 from .coatnet import coatnet
+from .efficientnet_sop import EfficientNetSOP
 from .phf3 import PHF3
 from .resnet_sop import ResNetSOP
 
@@ -16,6 +17,7 @@ _FAMILIES: dict[str, Callable[..., Network]] = {
     "phf3": partial(PHF3, "pvt_v2_b4.in1k", "resnet50.a1_in1k"),
     "phf3_small": partial(PHF3, "pvt_v2_b0.in1k", "resnet18.a1_in1k"),
     "resnet18_sop": ResNetSOP,
+    "efficientnet_sop": EfficientNetSOP,
     **{f"coatnet_{level}": partial(coatnet, level) for level in range(4)},
 }
 _NAMED_STARTS = {"phf3": ("cnn", "pvt"), "phf3_small": ("cnn", "pvt"), "resnet18_sop": ("timm",)}

@@ -21,6 +21,7 @@ class Network(nn.Module):
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
     training_only: tuple[str, ...] = ()  # submodules that an exported graph drops
+    cpu_precision = "int8"  # of its faster graph on a CPU
     _frozen: tuple[nn.Module, ...] = ()
 
     def features(self, images: Tensor) -> Tensor:
@@ -77,7 +78,8 @@ def normalise(frames: Tensor, mean: Sequence[float] | Tensor, std: Sequence[floa
 
 def timm_model(name: str, pretrained: bool, **options: Any) -> Any:
     if not timm.is_model(name) or ":" in name:
-        raise GraderError(f"unknown model {name!r}: use phf3, phf3_small, coatnet_0 to 3, resnet18_sop or a timm name")
+        known = "phf3, phf3_small, coatnet_0 to 3, efficientnet_sop, resnet18_sop"
+        raise GraderError(f"unknown model {name!r}: use {known} or a timm name")
     try:
         return timm.create_model(name, pretrained=pretrained, **options)
     except (OSError, RuntimeError) as error:
