@@ -7,8 +7,8 @@ from streamer.bundle import Bundle
 from trainer.recipe import Recipe, load_recipe
 
 
-def test_it_was_trained_by_the_packaged_recipe():
-    assert Recipe(**Bundle.load().training["recipe"]) == load_recipe("packaged")
+def test_it_was_trained_by_its_recipe():
+    assert Recipe(**Bundle.load().training["recipe"]) == load_recipe("efficientnet")
 
 
 @pytest.mark.parametrize("part", ["A", "B"])

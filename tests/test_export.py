@@ -16,6 +16,7 @@ from export.frames import frames_in, synthetic_frames
 from export.graphs import to_onnx
 from export.half import with_rounding
 from export.parity import Reference
+from export.quantise import quantise
 from export.untrained import untrained_bundle
 from streamer import Grader, GraderError
 from streamer.backends import engines, has_gpu, open_backend
@@ -32,7 +33,7 @@ from trainer.models.sop import SOPHead
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     out = tmp_path_factory.mktemp("exported")
-    for target in ("onnx", "torch", "tensorrt-rtx"):
+    for target in ("torch", "tensorrt-rtx"):  # it comes with its ONNX graphs
         assert main(["default", "--to", target, "--out", str(out)]) == 0
     return Bundle.load(out)
 
@@ -101,8 +102,20 @@ def test_int8_is_calibrated_and_checked_on_other_frames(stills, tmp_path):
     assert main(["default", "--to", "onnx", "--frames", str(stills), "--out", str(tmp_path)]) == 0
     bundle = Bundle.load(tmp_path)
     assert bundle.checks[ONNX["fp32"]]["frames"] < 32
-    operations = [node.op_type for node in onnx.load(Bundle.load().path(ONNX["int8"])).graph.node]
-    assert operations.count("DequantizeLinear") > 30
+    assert bundle.checks[ONNX["int8"]]["frames"] == bundle.checks[ONNX["fp32"]]["frames"]
+
+
+def test_the_cpu_takes_int8_only_for_a_network_that_gains_from_it(tmp_path):
+    def integer_layers(bundle):
+        tensors = onnx.load(bundle.path(ONNX["int8"])).graph.initializer
+        return [t.dims for t in tensors if t.data_type == onnx.TensorProto.INT8 and len(t.dims) == 4]
+
+    narrow, dense = Bundle.load(), untrained_bundle("resnet18_sop", tmp_path, 64)
+    graph = to_onnx(Deployed(dense).optimised())
+    (tmp_path / ONNX["int8"]).write_bytes(quantise(graph, synthetic_frames(dense.preparation)))
+    dense.add(ONNX["int8"])
+    assert len(integer_layers(dense)) == 15 and min(min(dims[:2]) for dims in integer_layers(narrow)) >= 96
+    assert [open_backend(bundle, "onnx")[0].precision for bundle in (narrow, dense)] == ["fp32", "int8"]
 
 
 def test_the_packaged_graphs_agree_with_torch_on_real_frames(real_data):
@@ -121,7 +134,7 @@ def test_the_graphs_heat_map_agrees_with_grad_cam():
     frames, network = synthetic_frames(bundle.preparation), Deployed(bundle).network
     outputs = open_backend(bundle, "onnx")[0](frames)
     for frame, heat, grade in zip(frames, outputs.heat, outputs.probabilities.argmax(1), strict=True):
-        cam = grad_cam(network, normalise(torch.from_numpy(frame)[None], network.mean, network.std), grade)["stage 3"]
+        cam = grad_cam(network, normalise(torch.from_numpy(frame)[None], network.mean, network.std), grade)["stage 4"]
         ours = np.maximum(heat[grade] - np.delete(heat, grade, 0).mean(0), 0)
         assert np.corrcoef(ours.ravel(), cam.ravel())[0, 1] > 0.7
 
@@ -171,7 +184,7 @@ def test_a_program_that_would_be_unpickled_is_refused(exported, tmp_path):
 
 
 def test_a_damaged_or_newer_bundle_is_refused(tmp_path):
-    Bundle.load().copy_to(tmp_path).path(ONNX["int8"]).write_bytes(b"damaged")
+    Bundle.load().copy_to(tmp_path).path(ONNX["fp32"]).write_bytes(b"damaged")
     with pytest.raises(GraderError, match="damaged or replaced"):
         Grader(tmp_path, "onnx")
     (tmp_path / "model.json").write_text('{"format_version": 2}')

@@ -49,6 +49,7 @@ def test_every_picture_and_the_review_open(sample):
 def test_a_manifest_and_its_recipe_survive_saving(sample, tmp_path):
     stored = json.loads((sample / "bundle" / "model.json").read_text())
     bundle = Bundle.load(shutil.copytree(sample / "bundle", tmp_path / "bundle"))
+    assert bundle.cpu_precision == stored.get("cpu_precision", "int8")
     bundle.save()
     assert holds(json.loads((bundle.folder / "model.json").read_text()), stored)
     assert holds(Recipe(**bundle.training["recipe"]).model_dump(mode="json"), stored["training"]["recipe"])

@@ -26,7 +26,7 @@ class Case:
 
     source: Still
     times: np.ndarray
-    features: Tensor  # half precision: 74 kB a frame for the default model
+    features: Tensor  # half precision: 194 kB a frame for the default model
 
     @property
     def is_video(self) -> bool:
