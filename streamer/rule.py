@@ -28,6 +28,7 @@ _SURE = ((1, 0.97), (2, 0.8), (2, 0.9))  # sure inflammation: a grade, and the p
 _RUN = 1.4  # the shortest run that makes a patch, as a multiple of `sustain_s`
 _DIP = 2.0  # seconds that a run loses for each one that isn't sure
 _PATCH_CONFIDENCE = 0.5  # one lingering wrong view makes the same run, so a reader must look
+_LINGER_S = 20.0  # confidence in a stretch grows on this scale, since a wrong view can last nearly as long
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +107,7 @@ def judge(frames: Frames, rule: Rule) -> Verdict:
     if stretch:
         # A few seconds are a view or two, and those can be wrong together, unless they are much of what there is.
         length_s = _length_s(stretch)
-        breadth = max(1 - math.exp(-length_s / 6), 2 * length_s / frames.spans.sum())
+        breadth = max(_PATCH_CONFIDENCE, 1 - math.exp(-length_s / _LINGER_S), 2 * length_s / frames.spans.sum())
         reached = max(reached, min(stretch.probability, _belief(stretch), breadth))
     exceeded = max([overall[mes + 1], *map(_belief, worse)])
     uncounted = next((found for found in reversed(worse) if found is patch or found.evidence >= 0.5), None)

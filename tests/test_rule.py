@@ -150,6 +150,16 @@ def test_a_doubtful_result_asks_for_a_reader(report_of, script, facts, warning):
     assert report.needs_reader and warning in " ".join(report.warnings)
 
 
+@pytest.mark.parametrize("grade", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("seconds", "around_s", "asks"), [(8, 300, True), (17, 300, True), (25, 300, False), (8, 5, False)]
+)
+def test_a_grade_that_one_lingering_view_could_make_asks_for_a_reader(report_of, grade, seconds, around_s, asks):
+    around = (around_s, likely(grade - 1, 0.97))
+    report = report_of([around, (seconds, likely(grade, 0.97)), around], fps=2)
+    assert (report.mes, report.needs_reader) == (grade, asks)
+
+
 def test_a_clear_result_with_its_remission_and_burden(report_of):
     report = report_of([(60, "no_signal"), (60, likely(0, 0.97)), (60, likely(1, 0.97))])
     assert (report.mes, report.needs_reader, report.remission) == (1, False, {"mes_0": False, "mes_0_or_1": True})
