@@ -17,6 +17,7 @@ from streamer import GraderError
 from streamer._cli.main import main
 from streamer.archive.agreement import read_readers, write_agreement
 from streamer.archive.jobs import find_recordings, result_folder
+from streamer.bundle import Bundle
 
 EXPECTED = {
     "'=sum.mp4": ("complete", "3"),
@@ -114,8 +115,11 @@ def test_ray_gives_the_local_results_though_a_worker_is_killed(archive, local, t
     assert logs[0] == logs[1]
 
 
-def test_a_fault_of_the_setup_stops_the_job_at_once(archive, tmp_path):
-    done = command("streamer", archive, "--out", tmp_path, "--backend", "onnx-fp32")
+def test_a_fault_of_the_setup_stops_the_job_at_once(archive, tmp_path, tmp_path_factory):
+    bundle = Bundle.load().copy_to(tmp_path_factory.mktemp("bundle"))
+    del bundle.files["model.fp32.onnx"]
+    bundle.save()
+    done = command("streamer", archive, "--out", tmp_path, "--model", bundle.folder, "--backend", "onnx-fp32")
     assert done.returncode == 2 and "has no model.fp32.onnx" in done.stderr and "Traceback" not in done.stderr
 
 
