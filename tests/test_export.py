@@ -33,7 +33,7 @@ from trainer.models.sop import SOPHead
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
     out = tmp_path_factory.mktemp("exported")
-    for target in ("torch", "tensorrt-rtx"):  # it comes with its ONNX graphs
+    for target in ("onnx", "torch", "tensorrt-rtx"):
         assert main(["default", "--to", target, "--out", str(out)]) == 0
     return Bundle.load(out)
 
