@@ -26,6 +26,7 @@ _SIDE = 128
 _y, _x = np.mgrid[:_SIDE, :_SIDE]
 # The middle of the picture, clear of its corners, of burned-in text at the left and of an inset below that.
 _MIDDLE = np.flatnonzero((np.hypot(_x - 68, _y - 62) <= 54) & (_x >= 30) & ((_x >= 56) | (_y < 78)))
+_LOG = np.log(np.arange(256, dtype=np.float32) + 10)
 
 
 def assess(picture: Pixels) -> str:
@@ -61,7 +62,29 @@ def assess(picture: Pixels) -> str:
     # Colour alone never sets a frame aside as red-out: a bleeding wall is as red, but it has detail.
     if fine < 1.15 or fine < 1.35 * coarse:
         return "red_out" if coarse < 0.7 and green.sum() < 0.42 * red.sum() else "blur"
-    return READABLE
+    return "not_endoscope" if _is_scene(small, _MIDDLE[lit & (green < 225)]) else READABLE
+
+
+def _is_scene(small: Pixels, where: np.ndarray) -> bool:
+    """Tell a face, a room or a page in warm colours from mucosa, at the given pixels.
+
+    Blood absorbs green light, so under any white balance mucosa has more contrast in green than in red, nearly
+    everywhere. Where part of a picture lacks that, hard edges and right angles decide. The weights are rounded from a
+    logistic regression of HyperKvasir's folds 0 and 1 against photographs, with the bar moved in favour of mucosa.
+    """
+    if not len(where):
+        return False
+    red, green = (cv2.LUT(small[..., channel], _LOG) for channel in (0, 1))
+    red, green = (cv2.GaussianBlur(each, (0, 0), 0.8) - cv2.GaussianBlur(each, (0, 0), 2) for each in (red, green))
+    shared, in_green = (cv2.blur(each * green, (9, 9)).take(where) for each in (red, green))
+    bloodless = ((shared >= 0.85 * in_green) | (in_green < 2e-5)).mean()
+    if bloodless < 0.3:
+        return False  # whatever instrument or caption lies over it
+    slopes = cv2.Scharr(red, -1, 1, 0).take(where) + 1j * cv2.Scharr(red, -1, 0, 1).take(where)
+    steepness = np.abs(slopes) + 1e-6
+    square = abs((slopes**4 / steepness**3).sum()) / steepness.sum()  # 1 where all are parallel or perpendicular
+    hardness = np.log(np.abs(red.take(where)).mean() + 1e-3)
+    return bool(8 * bloodless + 12 * square + 1.2 * hardness > 1.2)
 
 
 def _detail(grey: Pixels) -> tuple[float, float]:

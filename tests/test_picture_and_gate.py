@@ -10,8 +10,10 @@ from streamer.gate import READABLE, Gate, assess
 from streamer.picture import Box, PictureTracker, find_picture, resize
 from streamer.prepare import Preparation
 from streamer.stills import read_picture
+from trainer import degrade
 
 MUCOSA = sample.picture(2, 1.0, 256)
+WARM = (1, 0.85, 0.75)  # a room's lamps, through a processor balanced for its own
 
 
 def pattern(name):
@@ -45,6 +47,42 @@ def recoloured(red, green, blue):
 )
 def test_the_gate_names_the_reason_at_any_resolution(picture, state, size):
     assert assess(resize(cv2.resize(picture, size), 256, 256)) == state
+
+
+def with_text(picture, ink):
+    for y in (30, 70, 110, 240):
+        picture = cv2.putText(picture.copy(), "ID 123456 12:03:44 Name", (5, y), 0, 0.55, ink, 1, cv2.LINE_AA)
+    return picture
+
+
+def scene(name):
+    wall = degrade.noise(np.full((256, 256, 3), 200, np.uint8), 4)
+    if name == "tiles":
+        wall[::32] = wall[:, ::32] = 120
+        return cv2.GaussianBlur(wall, (0, 0), 1)
+    return with_text(wall, (110, 110, 110))
+
+
+@pytest.mark.parametrize("qp", [10, 28])
+@pytest.mark.parametrize("name", ["tiles", "form"])
+def test_a_scene_in_the_colours_of_mucosa_is_not_graded(name, qp):
+    assert assess(degrade.h264(degrade.tone(scene(name), WARM), qp)) == "not_endoscope"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda picture: with_text(picture, (255, 255, 255)),
+        lambda picture: cv2.line(picture, (256, 256), (140, 130), (150, 150, 160), 36),
+        lambda picture: degrade.h264(degrade.tint(picture, 0.5), 36),
+        lambda picture: degrade.jpeg(picture, 10),
+        lambda picture: degrade.h264(degrade.tone(picture, (0.8, 0.12, 0.12)), 28),
+    ],
+    ids=["caption", "instrument", "pale video", "blocks", "bleeding"],
+)
+def test_real_severe_colitis_is_not_taken_for_a_scene(real_data, change):
+    states = [assess(change(read_picture(path, 256))) for path in real_data.glob("hyperkvasir/*grade-3/*.jpg")]
+    assert states.count(READABLE) >= 0.9 * len(states) and states.count("not_endoscope") <= 0.02 * len(states)
 
 
 def test_a_noisy_freeze_is_frozen_and_slow_movement_is_not():
