@@ -21,14 +21,17 @@ from .errors import GraderError
 KINDS = ("sustained", "max", "mean", "share")
 _CAP = 0.35  # most evidence that one second gives: a wrong view can be as confident as a right one
 _FLOORS = ((15, 120), (0.4, 0.9))  # the bar without any noise, by readable seconds; a clip has room for no more
-_DISEASE_S = 4.2  # a peak worth more seconds of full evidence is not taken as noise: patches must not hide each other
+_BRIEF_S = 4.2  # a peak worth more seconds of full evidence may be disease: patches must not hide each other
+_WIDESPREAD = 0.3  # where this share of the time is above a level, no such peak is taken as noise
+_LINGER_GROWTH = 1.5  # the least growth where one is, since lingering views have a long tail
 _MODEST = 3.0  # how much faster the bar rises for stretches that pass only a level of a half
 _BREAK_S = 5.0  # a stretch doesn't bridge more unreadable time than this
 _SURE = ((1, 0.97), (2, 0.8), (2, 0.9))  # sure inflammation: a grade, and the probability of it or worse
 _RUN = 1.4  # the shortest run that makes a patch, as a multiple of `sustain_s`
+_STANDS_OUT = 2.0  # where wrong views linger, a patch is this many times as long as the longest of them
 _DIP = 2.0  # seconds that a run loses for each one that isn't sure
 _PATCH_CONFIDENCE = 0.5  # one lingering wrong view makes the same run, so a reader must look
-_LINGER_S = 20.0  # confidence in a stretch grows on this scale, since a wrong view can last nearly as long
+_LINGER_S = 20.0  # a wrong view can last nearly this long, so confidence in a stretch grows on this scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,7 @@ class Rule:
     share: float = 0.1  # for kind "share": of the readable time
     smooth_s: float = 1.0
     min_readable_s: float = 2.0
+    linger_s: float = _LINGER_S  # the longest stretch that may be taken for a wrong view; 0 takes only brief ones
 
     def __post_init__(self) -> None:
         for name in ("levels", "growth"):
@@ -49,6 +53,7 @@ class Rule:
             "levels": (len(self.levels) == 3 and all(0 < x < 1 for x in self.levels), "three numbers between 0 and 1"),
             "growth": (len(self.growth) == 3 and all(0 <= x < math.inf for x in self.growth), "three numbers from 0"),
             "share": (0 < self.share <= 1, "between 0 and 1"),
+            "linger_s": (0 <= self.linger_s < math.inf, "a number from 0"),
             **{
                 name: (0 < getattr(self, name) < math.inf, "positive")
                 for name in ("sustain_s", "smooth_s", "min_readable_s")
@@ -149,8 +154,19 @@ def _best_above(
         return None
     evidence, start, stop = max(lasting)
     floor = float(np.interp(frames.spans.sum(), *_FLOORS))
-    bar = floor + growth * _chance_peak(peaks[(peaks != evidence) & (peaks < _DISEASE_S * _CAP)])
-    return _stretch(frames, grade, start, stop, evidence / bar)
+    widespread = np.average(at_least > level, weights=frames.spans) >= _WIDESPREAD
+    others = peaks[(peaks != evidence) & (peaks < _CAP * max(_BRIEF_S, 0 if widespread else rule.linger_s))]
+    return _stretch(frames, grade, start, stop, evidence / _bar(others, floor, growth))
+
+
+def _bar(peaks: np.ndarray, floor: float, growth: float) -> float:
+    """Brief peaks are noise. So is a longer one that fails the bar which they set, and it raises the bar in turn."""
+    noise = peaks < _BRIEF_S * _CAP
+    bar = floor + growth * _chance_peak(peaks[noise])
+    while (peaks[~noise] < bar).any():
+        noise |= peaks < bar
+        bar = floor + max(growth, _LINGER_GROWTH) * _chance_peak(peaks[noise])
+    return bar
 
 
 def _longest_run(frames: Frames, sure: np.ndarray, grade: int, rule: Rule) -> Stretch | None:
@@ -161,6 +177,9 @@ def _longest_run(frames: Frames, sure: np.ndarray, grade: int, rule: Rule) -> St
         if stretch.probability >= max(rule.levels[grade - 1], 0.5):
             others = np.delete(runs, np.flatnonzero(runs == length_s)[0])
             bar = max(least_s, rule.growth[grade - 1] * _chance_run(others, frames.spans.sum()))
+            lingering = others[(others >= least_s) & (others < rule.linger_s)]
+            if 0 < len(lingering) < (others < least_s).sum():  # a few long among many short, as wrong views are
+                bar = max(bar, _STANDS_OUT * lingering.max())
             return replace(stretch, evidence=length_s / bar)
     return None
 

@@ -30,6 +30,35 @@ def test_wrong_views_do_not_make_the_grade_creep_up(report_of, grade):
     assert 14 <= short <= medium <= long and long >= 19
 
 
+def lingering(minutes, seed, right, wrong, share):
+    """One view in fifteen lasts over 5 s, and none over 12."""
+    rng = np.random.default_rng(seed)
+    lengths = (2 * rng.lognormal(0, 0.65, minutes * 24)).clip(1, 12).round()
+    return [(seconds, wrong if rng.random() < share else right) for seconds in lengths]
+
+
+@pytest.mark.parametrize(
+    ("grade", "wrong", "share"), [(0, 1, 0.08), (1, 2, 0.08), (2, 3, 0.08), (0, (0.005, 0.025, 0.39, 0.58), 0.02)]
+)
+def test_wrong_views_that_linger_seldom_raise_a_long_procedures_grade(report_of, grade, wrong, share):
+    reports = [report_of(lingering(40, seed, grade, wrong, share), fps=1) for seed in range(12)]
+    assert sum(report.mes == grade for report in reports) >= 8
+    assert sum(report.mes == grade or report.needs_reader for report in reports) >= 11
+
+
+def test_a_run_stored_without_a_limit_for_lingering_keeps_its_grade(tmp_path):
+    write_log(tmp_path, lingering(40, 0, 2, 3, 0.08), fps=1, rule={"sustain_s": 3.0})
+    assert rescore(tmp_path).mes == 3
+    assert rescore(tmp_path, Rule()).mes == 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_disease_in_many_lingering_views_is_not_taken_for_noise(report_of, seed):
+    assert report_of(lingering(10, seed, 1, 2, 0.4), fps=1).mes == 2
+    noise = lingering(5, seed, 1, 2, 0.08)
+    assert report_of([*noise, *[(40, 2), (60, 1)] * 3, *noise], fps=1).mes == 2
+
+
 @pytest.mark.parametrize("minutes", [2, 40])
 @pytest.mark.parametrize("grade", [0, 1])
 def test_a_five_second_severe_patch_is_found(report_of, grade, minutes):

@@ -48,6 +48,8 @@ class Facts:
             raise GraderError(f"{folder / FACTS}: not a run's record, or from a later release ({error})") from error
         if facts.format_version != 1:
             raise GraderError(f"{folder / FACTS}: format {facts.format_version} is from a later release")
+        for rule in filter(None, (facts.rule, facts.rescored_rule)):
+            rule.setdefault("linger_s", 0.0)  # a run that was stored without it keeps the grade that it was given
         return facts
 
 
