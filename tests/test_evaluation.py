@@ -78,6 +78,7 @@ def test_simulated_errors_defeat_the_maximum_and_the_mean_but_not_the_rule():
     for minutes in (2, 40):
         assert rows["MES 1", minutes]["too high"] <= 0.1
         assert rows["MES 0 with a severe patch", minutes]["sustained"] >= 0.8
+        assert rows["MES 1 with a severe patch", minutes]["worst part shown"] >= 0.9
     assert rows["MES 1", 40]["max"] == rows["MES 0 with a severe patch", 40]["mean"] == 0
 
 

@@ -14,8 +14,9 @@ import numpy as np
 
 from streamer.errors import GraderError
 from streamer.grades import GRADES
+from streamer.moments import Moment, worst_moments
 from streamer.output.report import BORDERLINE
-from streamer.rule import KINDS, Frames, Rule, judge
+from streamer.rule import KINDS, Frames, Rule, Stretch, Verdict, judge
 
 from .predict import Predictions
 
@@ -35,6 +36,7 @@ class Procedure:
     grade: int
     case: str = ""
     minutes: float = 0
+    worst_s: tuple[float, float] | None = None  # start and end of its worst part, if that is a part
 
 
 def simulate(
@@ -64,11 +66,13 @@ def simulate(
     for (case, (grade, worst, worst_s)), length, _ in product(CASES.items(), minutes, range(repeats)):
         steps, patch = int(length * 60 / STEP_S), int(worst_s / STEP_S)
         frames = series(np.where(rng.random(steps // 2) < 0.6, grade, rng.integers(0, grade + 1, steps // 2)), steps)
+        part = None
         if patch:
             start = rng.integers(steps - patch)
+            part = (start * STEP_S, (start + patch) * STEP_S)
             frames[start : start + patch] = series(np.full(patch, worst), patch)
         times, spans = np.arange(steps) * STEP_S, np.full(steps, STEP_S)
-        procedures.append(Procedure(Frames(times, spans, frames), worst, case, length))
+        procedures.append(Procedure(Frames(times, spans, frames), worst, case, length, part))
     return procedures
 
 
@@ -91,12 +95,23 @@ def compare_rules(procedures: Iterable[Procedure], rule: Rule) -> list[dict[str,
                     for kind, found in verdicts.items()
                 },
                 "too high": float(np.mean([verdict.mes > truth for verdict in own])),
+                "worst part shown": float(np.mean(list(map(_shown, group, own)))) if group[0].worst_s else None,
                 "reader asked": float(asked.mean()),
                 "wrong, no reader asked": float(np.mean(~asked & [verdict.mes != truth for verdict in own])),
                 "confidence": float(np.mean([verdict.confidence for verdict in own])),
             }
         )
     return rows
+
+
+def _shown(procedure: Procedure, verdict: Verdict) -> bool:
+    """Whether the report points at the worst part: with a stretch or moment that lies at least half within it."""
+    start_s, end_s = procedure.worst_s or (0, 0)
+    marks: list[Stretch | Moment | None] = [verdict.stretch, verdict.uncounted]
+    marks += worst_moments(procedure.frames, verdict)
+    return any(
+        min(mark.end_s, end_s) - max(mark.start_s, start_s) >= (mark.end_s - mark.start_s) / 2 for mark in marks if mark
+    )
 
 
 def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from ..moments import Moment
 from ..picture import resize
 from ..rule import Stretch, Verdict
 from .log import Log
@@ -53,6 +54,14 @@ def choose_evidence(
     if verdict.uncounted:
         take(verdict.uncounted.grade, verdict.uncounted, 1)
     return chosen
+
+
+def picture_of(moment: Moment, log: Log, pictures: Pictures, allowed: np.ndarray | bool = True) -> Kept | None:
+    """The kept picture that is likeliest to show the moment's grade."""
+    during = (log.times >= moment.start_s) & (log.times < moment.end_s) & log.readable & allowed
+    rows = np.flatnonzero(during)[np.isin(log.times[during], pictures.times)]
+    likely = log.probabilities[rows, moment.grade :].sum(1)
+    return pictures.nearest(log.times[rows[likely.argmax()]]) if len(rows) else None
 
 
 def _role(verdict: Verdict, grade: int, time_s: float) -> str:

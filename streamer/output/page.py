@@ -9,11 +9,12 @@ import jinja2
 
 from ..gate import REASONS
 from ..grades import COLOURS, INKS, NAMES, NOTICE
+from ..moments import worst_moments
 from ..sample import NOTE
-from .evidence import choose_evidence
+from .evidence import choose_evidence, picture_of
 from .log import Log
 from .pictures import Pictures, data_url, with_heat
-from .report import Report, clock
+from .report import Report, clock, readable_frames
 from .review import Review
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -44,7 +45,12 @@ def page_context(folder: Path, log: Log, report: Report, review: Review | None) 
     """Evidence follows the reader's exclusions, so that it shows what still counts."""
     applied = review or Review()
     verdict = applied.verdict(log, report) if report.mes is not None else None
-    evidence = choose_evidence(log, Pictures(folder), verdict, applied.included(log.times)) if verdict else []
+    pictures, included = Pictures(folder), applied.included(log.times)
+    evidence = choose_evidence(log, pictures, verdict, included) if verdict else []
+    moments = [
+        (moment, (kept := picture_of(moment, log, pictures, included)) and data_url(kept.picture()))
+        for moment in (worst_moments(readable_frames(log, included), verdict) if verdict else [])
+    ]
     frames = [
         {
             "time_s": item.kept.time_s,
@@ -63,6 +69,7 @@ def page_context(folder: Path, log: Log, report: Report, review: Review | None) 
         "stretches": log.stretches(),
         "verdict": verdict,
         "evidence": frames,
+        "moments": moments,
         "review": review,
         "result": review and review.result(log, report),
     }

@@ -1,12 +1,13 @@
 """The procedure's report, as a pure function of its record."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ..gate import OUTSIDE, READABLE
 from ..grades import GRADES, NOTICE
+from ..moments import Moment, worst_moments
 from ..rule import Frames, Rule, Stretch, Verdict, judge
 from .log import Facts, Log
 
@@ -34,6 +35,7 @@ class Report:
     frames: dict[str, int]
     evidence: dict[str, float] | None
     uncounted: dict[str, float] | None
+    worst_moments: list[dict[str, float]] = field(default_factory=list)
     burden: dict[str, Any] | None
     unfamiliar_share: float | None
     gaps: list[list[float]]
@@ -111,8 +113,9 @@ def build_report(log: Log, facts: Facts) -> Report:
             "dropped": facts.dropped,
             "damaged": facts.damaged,
         },
-        evidence=_rounded(verdict.stretch if verdict else None),
-        uncounted=_rounded(verdict.uncounted if verdict else None),
+        evidence=_rounded(verdict.stretch) if verdict and verdict.stretch else None,
+        uncounted=_rounded(verdict.uncounted) if verdict and verdict.uncounted else None,
+        worst_moments=[_rounded(moment) for moment in worst_moments(frames, verdict)] if verdict else [],
         burden=_burden(log) if verdict else None,
         unfamiliar_share=unfamiliar and round(unfamiliar, 3),
         gaps=gaps,
@@ -148,8 +151,8 @@ def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float, un
     return doubts
 
 
-def _rounded(stretch: Stretch | None) -> dict[str, float] | None:
-    return {key: round(value, 3) for key, value in asdict(stretch).items()} if stretch else None
+def _rounded(stretch: Stretch | Moment) -> dict[str, float]:
+    return {key: round(value, 3) for key, value in asdict(stretch).items()}
 
 
 def _burden(log: Log) -> dict[str, Any]:
