@@ -150,13 +150,17 @@ def _best_above(
 ) -> Stretch | None:
     """The stretch with the most evidence, among those that spend `sustain_s` above the level."""
     peaks, lasting = _peaks(frames, np.minimum(at_least - level, _CAP), rule.sustain_s)
-    if not lasting:
-        return None
-    evidence, start, stop = max(lasting)
     floor = float(np.interp(frames.spans.sum(), *_FLOORS))
     widespread = np.average(at_least > level, weights=frames.spans) >= _WIDESPREAD
-    others = peaks[(peaks != evidence) & (peaks < _CAP * max(_BRIEF_S, 0 if widespread else rule.linger_s))]
-    return _stretch(frames, grade, start, stop, evidence / _bar(others, floor, growth))
+    beyond_views = [each for each in lasting if widespread or frames.spans[each[1] : each[2]].sum() >= rule.linger_s]
+    found = []
+    # Lingering views raise the bar only for a stretch that could be one of them.
+    for candidates, noise_s in ((beyond_views, _BRIEF_S), (lasting, max(_BRIEF_S, rule.linger_s))):
+        if candidates:
+            evidence, start, stop = max(candidates)
+            bar = _bar(peaks[(peaks != evidence) & (peaks < _CAP * noise_s)], floor, growth)
+            found.append(_stretch(frames, grade, start, stop, evidence / bar))
+    return _strongest(found)
 
 
 def _bar(peaks: np.ndarray, floor: float, growth: float) -> float:

@@ -53,6 +53,12 @@ def test_a_run_stored_without_a_limit_for_lingering_keeps_its_grade(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(4))
+def test_a_stretch_that_outlasts_any_view_is_not_taken_for_one(report_of, seed):
+    noise = lingering(20, seed, 1, 2, 0.08)
+    assert report_of([*noise, (20, 1), (36, (0.02, 0.3, 0.63, 0.05)), (20, 1), *noise], fps=1).mes == 2
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_disease_in_many_lingering_views_is_not_taken_for_noise(report_of, seed):
     assert report_of(lingering(10, seed, 1, 2, 0.4), fps=1).mes == 2
     noise = lingering(5, seed, 1, 2, 0.08)
