@@ -78,6 +78,9 @@ def summary(folder: Path, report: Report) -> str:
         ]
     if report.evidence:
         lines.append(f"  evidence   {clock(report.evidence['start_s'])} to {clock(report.evidence['end_s'])}")
+    if report.worst_moments:
+        moments = (f"{clock(moment['start_s'])} (MES {moment['grade']})" for moment in report.worst_moments)
+        lines.append(f"  also see   {', '.join(moments)}")
     aside = "".join(f"; {REASONS.get(state, state)} {seconds:.1f} s" for state, seconds in report.unreadable_s.items())
     lines.append(f"  readable   {report.readable_s:.1f} s of {report.duration_s:.1f} s{aside}")
     if latency := report.performance.get("latency_ms"):
