@@ -66,7 +66,7 @@ def assess(picture: Pixels) -> str:
 
 
 def _is_scene(small: Pixels, where: np.ndarray) -> bool:
-    """Tell a face, a room or a page in warm colours from mucosa, at the given pixels.
+    """Tell a room or a page in warm colours from mucosa, at the given pixels.
 
     Blood absorbs green light, so under any white balance mucosa has more contrast in green than in red, nearly
     everywhere. Where part of a picture lacks that, hard edges and right angles decide. The weights are rounded from a
