@@ -27,7 +27,7 @@ def choose_evidence(
     log: Log, pictures: Pictures, verdict: Verdict, allowed: np.ndarray | bool = True
 ) -> list[Evidence]:
     """From the deciding stretch first, then from elsewhere; last, one from a worse stretch that didn't count."""
-    rows = np.flatnonzero(np.isin(log.times, pictures.times) & log.readable & allowed)
+    rows = _pictured(log, pictures, allowed)
     chosen: list[Evidence] = []
     looks: list[np.ndarray] = []
 
@@ -58,10 +58,15 @@ def choose_evidence(
 
 def picture_of(moment: Moment, log: Log, pictures: Pictures, allowed: np.ndarray | bool = True) -> Kept | None:
     """The kept picture that is likeliest to show the moment's grade."""
-    during = (log.times >= moment.start_s) & (log.times < moment.end_s) & log.readable & allowed
-    rows = np.flatnonzero(during)[np.isin(log.times[during], pictures.times)]
+    rows = _pictured(log, pictures, (log.times >= moment.start_s) & (log.times < moment.end_s) & allowed)
     likely = log.probabilities[rows, moment.grade :].sum(1)
     return pictures.nearest(log.times[rows[likely.argmax()]]) if len(rows) else None
+
+
+def _pictured(log: Log, pictures: Pictures, allowed: np.ndarray | bool) -> np.ndarray:
+    """The readable, allowed rows whose picture was kept."""
+    rows = np.flatnonzero(log.readable & allowed)
+    return rows[np.isin(log.times[rows], pictures.times)]
 
 
 def _role(verdict: Verdict, grade: int, time_s: float) -> str:
