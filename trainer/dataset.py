@@ -64,6 +64,13 @@ class Augmented(Dataset[dict[str, Tensor]]):
         index, seed = key
         still, how, rng = self.stills[index], self.how, np.random.default_rng(seed)
         view, visible = self._scene(still, rng)
+        grades = np.full(visible.shape, still.grade, np.float32)
+        if _happens(how.patchy, rng):  # healthy stills too, or a seam would mean disease
+            milder = self._milder(still, rng)
+            view, mask = scenes.keep_patch(
+                fill_hidden(view, visible), fill_hidden(*self._scene(milder, rng)), visible, rng
+            )
+            grades[mask < 0.5] = milder.grade
         flips = tuple(axis for axis in (0, 1) if rng.random() < how.flip)
         turns = int(rng.integers(4)) if how.turn else 0
 
@@ -82,7 +89,14 @@ class Augmented(Dataset[dict[str, Tensor]]):
         return {
             "frames": self._library_steps(self.preparation.finish(view, visible), seed),
             "grade": torch.tensor(still.grade),
+            **({"local": torch.from_numpy(oriented(grades))} if how.patchy else {}),
         }
+
+    def _milder(self, still: Still, rng: np.random.Generator) -> Still:
+        """Any still of a lower grade, or of the same where there is none."""
+        choices = [each for each in self.stills if each.grade < still.grade]
+        choices = choices or [each for each in self.stills if each.grade == still.grade]
+        return choices[int(rng.integers(len(choices)))]
 
     def _scene(self, still: Still, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
         """A view of the still and its mask: a close-up, or a wider one with perhaps another still's lump or lumen."""

@@ -141,7 +141,7 @@ def fit(
                 key: value.chunk(recipe.accumulate)[piece].to(accelerator.device) for key, value in batch.items()
             }
             outputs = model(normalise(part_of["frames"], network.mean, network.std))
-            loss = total_loss(outputs, part_of["grade"], score, weights)
+            loss = total_loss(outputs, part_of["grade"], score, weights, part_of.get("local"))
             accelerator.backward(loss / recipe.accumulate)
             losses.append(loss.item())
         if not math.isfinite(losses[-1]) and accelerator.scaler is None:

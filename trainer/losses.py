@@ -45,14 +45,20 @@ def criterion(loss: Loss, counts: Tensor) -> Criterion:
     return choices[loss.name]
 
 
-def total_loss(outputs: dict[str, Tensor], grades: Tensor, score: Criterion, weights: dict[str, float]) -> Tensor:
-    """The weighted sum over a model's outputs. An output without a weight counts 0."""
+def total_loss(
+    outputs: dict[str, Tensor], grades: Tensor, score: Criterion, weights: dict[str, float], local: Tensor | None = None
+) -> Tensor:
+    """The weighted sum over a model's outputs. An output without a weight counts 0.
+
+    `local` has a grade for each pixel, where those differ within a frame.
+    """
     targets = soft_targets(grades)
     terms = []
     for name, output in outputs.items():
         if output.ndim == 4:  # every position is graded by itself
-            positions = output.shape[2] * output.shape[3]
-            term = score(output.float().movedim(1, 3).flatten(0, 2), targets.repeat_interleave(positions, 0))
+            pixels = grades[:, None, None].float() if local is None else local
+            positions = F.interpolate(pixels[:, None], output.shape[2:], mode="nearest-exact")
+            term = score(output.float().movedim(1, 3).flatten(0, 2), soft_targets(positions.flatten()))
         else:
             term = score(output.float(), targets)
         terms.append(weights.get(name, 0.0) * term)

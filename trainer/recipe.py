@@ -55,6 +55,7 @@ class Augmentation(_Section):
     vessels: float = Field(default=0.0, ge=0, le=1)  # how often MES 0 gets a drawn vascular pattern
     enhance: float = Field(default=0.0, ge=0, le=1)  # how often the contrast of blood is raised, as processors do
     stool: float = Field(default=0.0, ge=0, le=1)  # how often stool is drawn in
+    patchy: float = Field(default=0.0, ge=0, le=1)  # how often only a patch of the view is kept, amid milder mucosa
 
 
 class Recipe(_Section):

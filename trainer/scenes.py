@@ -1,4 +1,4 @@
-"""Change what a view looks at, and keep its mucosa.
+"""Change what a view looks at, and keep its worst mucosa.
 
 Colitis is photographed down the lumen, and HyperKvasir's healthy frames are aimed at a polyp. Without these changes a
 model takes a tube for disease, and a lump for health. A drawn lumen doesn't help: the model tells it from a real one.
@@ -28,6 +28,18 @@ def add_lumen(image: Pixels, donors: Sequence[Pixels], rng: np.random.Generator)
     donor = min(donors, key=lambda view: _shade(view).min())
     mask = cv2.resize(((rng.uniform(0.7, 1.0) - _shade(donor)) / 0.2).clip(0, 1), image.shape[1::-1])
     return _paste(_reshaped(image, donor), donor, mask, lit=(mask < 0.5).astype(np.uint8))
+
+
+def keep_patch(image: Pixels, around: Pixels, visible: Pixels, rng: np.random.Generator) -> tuple[Pixels, np.ndarray]:
+    """A lit patch of the image amid another view's mucosa, and how much of each pixel is the patch's."""
+    side = len(image)
+    lit = (visible > 0) & (_red(image) > 0.6 * cv2.mean(image, visible)[0])
+    axes = 2 * side * rng.uniform(0.22, 0.42, 2)
+    ellipses = [((side * rng.uniform(0.15, 0.85, 2)).tolist(), axes.tolist(), rng.uniform(0, 180)) for _ in range(3)]
+    masks = (cv2.ellipse(np.zeros((side, side), np.float32), ellipse, (1,), -1) for ellipse in ellipses)
+    seam = int(side * rng.uniform(0.03, 0.15)) + 1
+    mask = cv2.blur(max(masks, key=lambda each: each[lit].sum()), (seam, seam)).clip(0, 1)
+    return _paste(image, around, 1 - mask), mask
 
 
 def flattest(views: Sequence[tuple[Pixels, Pixels]]) -> Pixels:
