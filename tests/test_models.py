@@ -5,6 +5,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from streamer import GraderError
 from trainer import create_model, losses
+from trainer.depthwise import keep_slow_layers_in_fp32
 from trainer.explain import fusion_maps, grad_cam
 from trainer.models.sop import SOPHead, literal
 from trainer.recipe import Loss
@@ -113,6 +114,18 @@ def test_fixed_norms_keep_the_trunks_statistics_while_its_weights_learn(fixed):
     assert moved == ({"head"} if fixed else {"head", "trunk"})
     learning = [all(weight.grad is not None for weight in stage.parameters()) for stage in model.trunk]
     assert learning == [False, False, True, True]
+
+
+def test_slow_depthwise_layers_leave_autocast_and_the_model_stays_the_same():
+    model, images = create_model("efficientnet_sop", frozen_stages=2).eval(), torch.randn(2, 3, 64, 64)
+    names, before = list(model.state_dict()), model(images)
+    keep_slow_layers_in_fp32(model)
+    assert list(model.state_dict()) == names and model(images).equal(before)
+    wide = model.trunk[3][0][0].conv_dw
+    features = torch.randn(1, wide.in_channels, 6, 6)
+    with torch.autocast("cpu", torch.bfloat16):
+        under_autocast = wide(features)
+    assert under_autocast.equal(wide(features))
 
 
 def test_an_unknown_model_and_missing_weights_are_errors():

@@ -99,7 +99,8 @@ def test_one_program_trains_in_one_precision_after_another(options, tmp_path):
     assert not torch.equal(rounded, exact)
 
 
-def test_two_processes_take_the_step_that_one_takes(options, tmp_path):
+@pytest.mark.parametrize("taught", [False, True])
+def test_two_processes_take_the_step_that_one_takes(taught, options, tmp_path):
     model = 'model={name = "test_vit", img_size = 64}'  # without batch norms, whose statistics are per process
     words = [
         *options,
@@ -112,6 +113,8 @@ def test_two_processes_take_the_step_that_one_takes(options, tmp_path):
         "epochs=1",
         "--set",
         "optimiser.name=sgd",
+        "--set",
+        'teacher={model = "test_vit", pretrained = false, size = 64, share = 0.5}' if taught else "seed=0",
     ]
     launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port(), "-m", "trainer"]
     done = command("torch.distributed.run", *launch, *words, "--out", tmp_path / "two")

@@ -88,7 +88,7 @@ def test_all_unreadable_images_are_named(stills, tmp_path):
         check_readable([Still(path, 0) for path in (good, tmp_path / "cut.bmp", tmp_path / "gone.jpg")])
 
 
-@pytest.mark.parametrize("name", ["default", "efficientnet", "packaged", "patchy", "phf3", "coatnet"])
+@pytest.mark.parametrize("name", ["default", "distilled", "efficientnet", "packaged", "patchy", "phf3", "coatnet"])
 def test_augmentation_is_seeded_and_without_it_training_sees_what_the_streamer_sees(name, stills):
     recipe, data = load_recipe(name), load_data(stills).stills
     augmented = Augmented(data, recipe.preparation, recipe.augmentation)

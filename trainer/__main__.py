@@ -32,7 +32,9 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
     folds.add_argument("--folds", type=whole_numbers, metavar="0,1", help="only these folds (default: all)")
     model.add_argument("--model", default="default", metavar="BUNDLE")
     recipe.add_argument(
-        "--recipe", default="default", help="default, efficientnet, packaged, patchy, phf3, coatnet, or a TOML file"
+        "--recipe",
+        default="default",
+        help="default, distilled, efficientnet, packaged, patchy, phf3, coatnet, or a TOML file",
     )
     recipe.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe, such as loss.alpha=6"

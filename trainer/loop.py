@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
+from safetensors.torch import load_file, save
 from timm.optim import create_optimizer_v2
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
@@ -19,14 +20,16 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from streamer.errors import GraderError
-from streamer.files import replacing
+from streamer.files import replacing, write_bytes
 
 from .data import Still
 from .dataset import Augmented
+from .depthwise import keep_slow_layers_in_fp32
 from .losses import criterion, soft_targets, total_loss
 from .models import build
 from .models.base import Network, normalise
 from .recipe import Recipe
+from .teacher import grade_views, load_transformer
 
 CHECKPOINT_EVERY_S = 300  # and after every epoch
 
@@ -70,7 +73,7 @@ def _draws(
     """This process's share of each step's (still, seed) pairs."""
     count, weights = len(grades), balance_weights(grades, recipe.balance)
     for epoch in range(steps.start // per_epoch, math.ceil(steps.stop / per_epoch)):
-        rng = np.random.default_rng([recipe.seed, epoch])
+        rng = np.random.default_rng([recipe.seed, epoch % recipe.teacher.epochs if recipe.teacher else epoch])
         order = rng.choice(count, count, p=weights) if recipe.balance else rng.permutation(count)
         size = (per_epoch, recipe.batch)
         for step, (indices, seeds) in enumerate(
@@ -98,6 +101,10 @@ def fit(
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = folder / "checkpoint.pt"
     resumed, started = checkpoint.exists(), None
+    taught = folder / "teacher.safetensors"
+    torch.manual_seed(recipe.seed)
+    # Before the start trains, so that a failed download shows at once.
+    transformer = load_transformer(recipe.teacher) if recipe.teacher and not resumed else None
     if recipe.start and not resumed:
         started = fit(recipe.start, stills, folder / "start", accelerator, None, workers).state_dict()
     torch.manual_seed(recipe.seed)
@@ -106,6 +113,8 @@ def fit(
     if started:
         network.load_state_dict(started)
     network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if accelerator.device.type == "cpu" and accelerator.mixed_precision == "bf16":
+        keep_slow_layers_in_fp32(network)
     average = AveragedModel(network, avg_fn=partial(_blend, how.average), use_buffers=True) if how.average else None
     kept: Any = average.module if average else network
     name = "momentum" if how.name == "sgd" else how.name  # timm's "sgd" is Nesterov's
@@ -125,8 +134,22 @@ def fit(
     total = min(recipe.epochs * per_epoch, recipe.max_steps or 2**62)
     steps = range(state["step"], total)
     dataset = Augmented(stills, recipe.preparation, recipe.augmentation)
-    draws: Any = _draws(recipe, grades, steps, per_epoch, slice(rank, None, world))
-    loader = DataLoader(dataset, batch_sampler=draws, num_workers=workers, pin_memory=accelerator.device.type == "cuda")
+
+    def batches(steps: range, share: slice) -> DataLoader[dict[str, Tensor]]:
+        draws: Any = _draws(recipe, grades, steps, per_epoch, share)
+        return DataLoader(
+            dataset, batch_sampler=draws, num_workers=workers, pin_memory=accelerator.device.type == "cuda"
+        )
+
+    if recipe.teacher:
+        with accelerator.main_process_first():
+            if transformer and not taught.exists():
+                graded = range(min(total, recipe.teacher.epochs * per_epoch))
+                views = tqdm(batches(graded, slice(None)), f"{folder.name}: teacher", len(graded), disable=None)
+                found = grade_views(transformer, network if started else None, views, accelerator)
+                write_bytes(taught, save({"probabilities": found}))
+        lessons = load_file(taught)["probabilities"][:, rank::world]
+    loader = batches(steps, slice(rank, None, world))
     score = criterion(recipe.loss, soft_targets(torch.tensor(grades)).sum(0))
     weights = {str(output): weight for output, weight in recipe.loss.weights.items()}
     bar = tqdm(desc=folder.name, total=total, initial=steps.start, disable=None if rank == 0 else True)
@@ -136,12 +159,15 @@ def fit(
         torch.manual_seed(int(np.random.SeedSequence([recipe.seed, step, rank]).generate_state(1)[0]))
         for group in optimiser.param_groups:
             group["lr"] = learning_rate(recipe, step, per_epoch, total)
+        if recipe.teacher:
+            labels = soft_targets(batch["grade"]).float()
+            batch["targets"] = labels.lerp(lessons[step % len(lessons)], recipe.teacher.share)
         for piece in range(recipe.accumulate):
             part_of = {
                 key: value.chunk(recipe.accumulate)[piece].to(accelerator.device) for key, value in batch.items()
             }
             outputs = model(normalise(part_of["frames"], network.mean, network.std))
-            loss = total_loss(outputs, part_of["grade"], score, weights, part_of.get("local"))
+            loss = total_loss(outputs, part_of["grade"], score, weights, part_of.get("local"), part_of.get("targets"))
             accelerator.backward(loss / recipe.accumulate)
             losses.append(loss.item())
         if not math.isfinite(losses[-1]) and accelerator.scaler is None:

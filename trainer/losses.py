@@ -46,19 +46,28 @@ def criterion(loss: Loss, counts: Tensor) -> Criterion:
 
 
 def total_loss(
-    outputs: dict[str, Tensor], grades: Tensor, score: Criterion, weights: dict[str, float], local: Tensor | None = None
+    outputs: dict[str, Tensor],
+    grades: Tensor,
+    score: Criterion,
+    weights: dict[str, float],
+    local: Tensor | None = None,
+    targets: Tensor | None = None,
 ) -> Tensor:
     """The weighted sum over a model's outputs. An output without a weight counts 0.
 
-    `local` has a grade for each pixel, where those differ within a frame.
+    `local` has a grade for each pixel, where those differ within a frame. `targets` replace the frames' grades.
     """
-    targets = soft_targets(grades)
+    targets = soft_targets(grades) if targets is None else targets
     terms = []
     for name, output in outputs.items():
         if output.ndim == 4:  # every position is graded by itself
-            pixels = grades[:, None, None].float() if local is None else local
-            positions = F.interpolate(pixels[:, None], output.shape[2:], mode="nearest-exact")
-            term = score(output.float().movedim(1, 3).flatten(0, 2), soft_targets(positions.flatten()))
+            if local is None:
+                positions = targets.repeat_interleave(output.shape[2] * output.shape[3], 0)
+            else:
+                positions = soft_targets(
+                    F.interpolate(local[:, None], output.shape[2:], mode="nearest-exact").flatten()
+                )
+            term = score(output.float().movedim(1, 3).flatten(0, 2), positions)
         else:
             term = score(output.float(), targets)
         terms.append(weights.get(name, 0.0) * term)

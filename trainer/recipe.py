@@ -58,12 +58,21 @@ class Augmentation(_Section):
     patchy: float = Field(default=0.0, ge=0, le=1)  # how often only a patch of the view is kept, amid milder mucosa
 
 
+class Teacher(_Section):
+    model: str = "vit_small_patch14_dinov2.lvd142m"  # a vision transformer of timm's, which stays frozen
+    pretrained: bool = True
+    size: int = Field(default=196, ge=32, le=1024)  # of its input
+    epochs: int = Field(default=10, gt=0)  # it grades this many epochs' views, and later epochs repeat them
+    share: float = Field(default=0.9, gt=0, le=1)  # of a view's target; the rest is its label
+
+
 class Recipe(_Section):
     model: dict[str, Any]  # arguments of `trainer.create_model`
     preparation: Preparation = Preparation()
     loss: Loss = Loss()
     optimiser: Optimiser = Optimiser()
     augmentation: Augmentation = Augmentation()
+    teacher: Teacher | None = None
     epochs: int = Field(default=10, gt=0)
     batch: int = Field(default=32, gt=1)  # over all processes
     accumulate: int = Field(default=1, gt=0)  # pieces that a process cuts its share of a batch into
