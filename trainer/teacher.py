@@ -4,7 +4,8 @@ A still's label is often wrong for a crop of it, and readers disagree. The two m
 mean is a better target than either, and a small network can learn it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -27,34 +28,35 @@ def load_transformer(teacher: Teacher) -> VisionTransformer:
         model = timm_model(teacher.model, teacher.pretrained, img_size=teacher.size)
     except TypeError:  # a convolutional network has no img_size
         model = None
-    if not isinstance(model, VisionTransformer):
-        raise GraderError(f"teacher.model must be a plain vision transformer, such as DINOv2, not {teacher.model}")
+    if not isinstance(model, VisionTransformer) or not model.num_prefix_tokens:
+        raise GraderError(f"teacher.model must be a plain vision transformer with a class token, not {teacher.model}")
     return model.eval()
 
 
 def grade_views(
     transformer: VisionTransformer,
     start: Network | None,
-    batches: Iterable[dict[str, Tensor]],
+    batches: Collection[dict[str, Tensor]],
     accelerator: Accelerator,
 ) -> Tensor:
     """Probabilities, as batches x views x 4. The head is fitted to these views' own labels."""
     transformer.to(accelerator.device)
-    described, grades, own = [], [], []
+    rows = torch.empty(0)  # one block: thousands of small tensors kept between the large ones fragment the heap
     with torch.no_grad(), accelerator.autocast():
-        for batch in batches:
+        for index, batch in enumerate(batches):
             frames = batch["frames"].to(accelerator.device)
-            described.append(_describe(transformer, frames).cpu())
-            grades.append(batch["grade"])
-            if start:
-                own.append(start.eval()(normalise(frames, start.mean, start.std)).float().cpu())
-    logits = _fitted_logits(torch.cat(described), soft_targets(torch.cat(grades)).float()).unflatten(
-        0, (len(grades), -1)
-    )
-    return ((logits + torch.stack(own)) / 2 if own else logits).softmax(2)
+            labels = soft_targets(batch["grade"]).float()
+            own = start.eval()(normalise(frames, start.mean, start.std)) if start else torch.zeros_like(labels)
+            row = torch.cat([labels, own.float().cpu(), _describe(transformer, frames).cpu()], 1)
+            if index == 0:
+                rows = torch.empty(len(batches), *row.shape)
+            rows[index] = row
+    labels, own, described = rows.flatten(0, 1).tensor_split([len(GRADES), 2 * len(GRADES)], 1)
+    logits = _fitted_logits(described, labels)
+    return ((logits + own) / 2 if start else logits).softmax(1).unflatten(0, rows.shape[:2])
 
 
-def _describe(transformer: VisionTransformer, frames: Tensor) -> Tensor:
+def _describe(transformer: Any, frames: Tensor) -> Tensor:
     """The mean patch and the class token, at half, three quarters and all of the depth."""
     images = normalise(frames, transformer.pretrained_cfg["mean"], transformer.pretrained_cfg["std"])
     images = F.interpolate(images, transformer.patch_embed.img_size, mode="bilinear")
@@ -62,8 +64,6 @@ def _describe(transformer: VisionTransformer, frames: Tensor) -> Tensor:
     layers = transformer.forward_intermediates(
         images, depths, return_prefix_tokens=True, norm=True, output_fmt="NLC", intermediates_only=True
     )
-    if not transformer.num_prefix_tokens:
-        return torch.cat([patches.float().mean(1) for patches in layers], 1)
     return torch.cat([part for patches, first in layers for part in (patches.float().mean(1), first[:, 0].float())], 1)
 
 
