@@ -49,8 +49,9 @@ def test_the_sop_trains_under_fp16_autocast():
     assert (logits - head(features.float())).norm() < 0.02 * logits.norm() and features.grad.isfinite().all()
 
 
+@pytest.mark.parametrize("teacher", [None, {"model": "test_vit", "pretrained": False, "size": 64}])
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_training_learns_and_its_bundle_gives_the_same_logits_on_a_cpu(precision, request, tmp_path):
+def test_training_learns_and_its_bundle_gives_the_same_logits_on_a_cpu(precision, teacher, request, tmp_path):
     for module in ("accelerate", "av", "matplotlib", "pydantic", "sklearn", "tabulate"):
         pytest.importorskip(module)
     from trainer.data import load_data
@@ -60,6 +61,7 @@ def test_training_learns_and_its_bundle_gives_the_same_logits_on_a_cpu(precision
     from trainer.weights import load_network
 
     how = {"preparation": {"size": 64}, "optimiser": {"lr": 2e-3, "average": 0.5}, "epochs": 20, "batch": 8, "folds": 4}
+    how["teacher"] = teacher
     data = load_data(request.getfixturevalue("stills"))
     bundle = train(Recipe(model={"name": "resnet18_sop"}, precision=precision, **how), data, tmp_path, [0], workers=2)
     assert json.loads((tmp_path / "metrics.json").read_text())["pooled"]["qwk"] > 0.7

@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -135,8 +135,7 @@ def fit(
     steps = range(state["step"], total)
     dataset = Augmented(stills, recipe.preparation, recipe.augmentation)
 
-    def batches(steps: range, share: slice) -> DataLoader[dict[str, Tensor]]:
-        draws: Any = _draws(recipe, grades, steps, per_epoch, share)
+    def batches(draws: Iterable[Any]) -> DataLoader[dict[str, Tensor]]:
         return DataLoader(
             dataset, batch_sampler=draws, num_workers=workers, pin_memory=accelerator.device.type == "cuda"
         )
@@ -145,11 +144,12 @@ def fit(
         with accelerator.main_process_first():
             if transformer and not taught.exists():
                 graded = range(min(total, recipe.teacher.epochs * per_epoch))
-                views = tqdm(batches(graded, slice(None)), f"{folder.name}: teacher", len(graded), disable=None)
+                draws = list(_draws(recipe, grades, graded, per_epoch, slice(None)))
+                views = tqdm(batches(draws), f"{folder.name}: teacher", disable=None)
                 found = grade_views(transformer, network if started else None, views, accelerator)
                 write_bytes(taught, save({"probabilities": found}))
         lessons = load_file(taught)["probabilities"][:, rank::world]
-    loader = batches(steps, slice(rank, None, world))
+    loader = batches(_draws(recipe, grades, steps, per_epoch, slice(rank, None, world)))
     score = criterion(recipe.loss, soft_targets(torch.tensor(grades)).sum(0))
     weights = {str(output): weight for output, weight in recipe.loss.weights.items()}
     bar = tqdm(desc=folder.name, total=total, initial=steps.start, disable=None if rank == 0 else True)
