@@ -113,9 +113,9 @@ def test_two_processes_take_the_step_that_one_takes(taught, options, tmp_path):
         "epochs=1",
         "--set",
         "optimiser.name=sgd",
-        "--set",
-        'teacher={model = "test_vit", pretrained = false, size = 64, share = 0.5}' if taught else "seed=0",
     ]
+    if taught:
+        words += ["--set", 'teacher={model = "test_vit", pretrained = false, size = 64, share = 0.5}']
     launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port(), "-m", "trainer"]
     done = command("torch.distributed.run", *launch, *words, "--out", tmp_path / "two")
     assert done.returncode == 0 and done.stdout.count("Wrote") == 1, done.stderr
