@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from streamer import GraderError, sample
+from streamer.prepare import Preparation
 from streamer.stills import read_picture
 from trainer.data import Still, check_readable, load_data
 from trainer.dataset import Augmented
@@ -177,3 +178,14 @@ def test_a_start_may_have_a_start_but_not_be_its_own(tmp_path):
     mine.write_text(f"start = {json.dumps(str(mine))}\n")
     with pytest.raises(GraderError, match="starts from itself"):
         load_recipe(str(mine))
+
+
+def test_a_recipe_changes_single_values_of_the_one_it_extends(tmp_path):
+    mine = tmp_path / "mine.toml"
+    mine.write_text('extends = "patchy"\nepochs = 3\noptimiser.lr = 0.1\nloss.weights = { main = 2 }\n')
+    assert load_recipe(str(mine)) == load_recipe("patchy", ["epochs=3", "optimiser.lr=0.1", "loss.weights={main=2}"])
+    assert load_recipe("patchy").preparation == load_recipe("efficientnet").preparation != Preparation()
+    for base, message in ((str(mine), "extends itself"), ("absent", "absent: no such recipe")):
+        mine.write_text(f"extends = {json.dumps(base)}\n")
+        with pytest.raises(GraderError, match=message):
+            load_recipe(str(mine))

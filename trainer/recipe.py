@@ -118,15 +118,23 @@ def _read_starts(fields: dict[str, Any], within: tuple[str, ...]) -> None:
         _read_starts(fields["start"], within)
 
 
-def _read(name: str) -> dict[str, Any]:
+def _read(name: str, within: tuple[str, ...] = ()) -> dict[str, Any]:
+    """A file's values, laid over those of the recipe that it `extends`."""
+    if name in within:
+        raise GraderError(f"recipe {name} extends itself: {' -> '.join((*within, name))}")
     packaged = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
     path = packaged.get(name, Path(name))
     if not path.is_file():
         raise GraderError(f"{name}: no such recipe; give a TOML file or one of {', '.join(packaged)}")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise GraderError(f"{path}: not valid TOML in UTF-8 ({error})") from error
+    base = _read(str(fields.pop("extends")), (*within, name)) if "extends" in fields else {}
+    for key, value in fields.items():
+        both_sections = isinstance(value, dict) and isinstance(base.get(key), dict)
+        base[key] = base[key] | value if both_sections else value
+    return base
 
 
 def _override(fields: dict[str, Any], override: str) -> None:
