@@ -9,7 +9,8 @@ from streamer import GraderError
 from trainer import create_model
 from trainer.__main__ import main
 from trainer.data import load_data
-from trainer.loop import _draws, fit, make_accelerator
+from trainer.draws import draws
+from trainer.loop import fit, make_accelerator
 from trainer.losses import criterion, soft_targets, total_loss
 from trainer.predict import infer
 from trainer.recipe import Loss, Teacher, load_recipe
@@ -63,7 +64,7 @@ def test_the_start_has_half_of_the_say():
 
 
 def test_later_epochs_repeat_the_graded_views(recipe):
-    steps = list(_draws(load_recipe(recipe), [0, 1, 2, 3] * 4, range(10), 2, slice(None)))
+    steps = list(draws(load_recipe(recipe), [0, 1, 2, 3] * 4, range(10), 2, slice(None)))
     assert steps[:4] == steps[4:8] and steps[8:] == steps[:2] and steps[:2] != steps[2:4]
 
 

@@ -125,6 +125,17 @@ def test_two_processes_take_the_step_that_one_takes(taught, options, tmp_path):
     )
 
 
+def test_processes_wait_for_hours_while_the_first_works_alone(tmp_path):
+    (script := tmp_path / "wait.py").write_text(
+        "import torch, trainer.loop\n"
+        "device = trainer.loop.make_accelerator('no').device\n"
+        "print('seconds:', torch.distributed.group.WORLD._get_backend(device).options._timeout.total_seconds())\n"
+    )
+    launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port()]
+    done = command("torch.distributed.run", *launch, script)
+    assert done.returncode == 0 and done.stdout.count("86400") == 2, done.stderr
+
+
 def test_with_a_test_set_validation_chooses_the_epoch_and_the_test_set_is_reported(options, stills, tmp_path):
     shutil.copytree(stills, tmp_path / "train_and_validation_sets", ignore=shutil.ignore_patterns("*patient_7_*"))
     shutil.copytree(stills, tmp_path / "test_set", ignore=shutil.ignore_patterns("*patient_[0-6]_*"))

@@ -15,8 +15,8 @@ from streamer.rule import Frames, Rule, judge
 
 from .calibrate import calibrated, fit_calibration
 from .data import Data, check_readable
+from .draws import balance_weights
 from .folds import make_folds
-from .loop import balance_weights
 from .losses import soft_targets
 from .metrics import figures
 from .models.base import Network

@@ -9,7 +9,7 @@ import numpy as np
 from streamer.errors import GraderError
 
 from .calibrate import calibrated, fit_calibration
-from .loop import balance_weights
+from .draws import balance_weights
 from .metrics import figures, intervals, is_whole, number, over_folds, qwk, wilcoxon_p
 from .predict import CLEAN, Predictions
 from .recipe import Recipe

@@ -3,16 +3,16 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, InitProcessGroupKwargs
 from accelerate.state import AcceleratorState
-from safetensors.torch import load_file, save
 from timm.optim import create_optimizer_v2
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
@@ -20,18 +20,20 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from streamer.errors import GraderError
-from streamer.files import replacing, write_bytes
+from streamer.files import replacing
 
 from .data import Still
 from .dataset import Augmented
 from .depthwise import keep_slow_layers_in_fp32
+from .draws import draws
 from .losses import criterion, soft_targets, total_loss
 from .models import build
 from .models.base import Network, normalise
 from .recipe import Recipe
-from .teacher import grade_views, load_transformer
+from .teacher import lessons_at, load_transformer
 
 CHECKPOINT_EVERY_S = 300  # and after every epoch
+_PATIENCE = timedelta(hours=24)  # the other processes wait while the first makes a teacher's grades
 
 
 def make_accelerator(precision: str) -> Accelerator:
@@ -40,14 +42,8 @@ def make_accelerator(precision: str) -> Accelerator:
     elif precision == "auto":  # emulated bfloat16 is far slower than FP32
         precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
     AcceleratorState._reset_state()  # or a program's first precision would be the only one that it may use
-    return Accelerator(mixed_precision=precision, cpu=not torch.cuda.is_available())
-
-
-def balance_weights(grades: Sequence[float], balance: float) -> np.ndarray:
-    """Weights that sum to 1, under which a grade's share is its count to the power 1 - balance."""
-    targets = soft_targets(torch.tensor(grades)).double().numpy()
-    weights = targets @ np.maximum(targets.sum(0), 1) ** -balance
-    return weights / weights.sum()
+    group = InitProcessGroupKwargs(timeout=_PATIENCE)
+    return Accelerator(mixed_precision=precision, cpu=not torch.cuda.is_available(), kwargs_handlers=[group])
 
 
 def learning_rate(recipe: Recipe, step: int, per_epoch: int, total: int) -> float:
@@ -67,23 +63,6 @@ def _blend(decay: float, averaged: Tensor, latest: Tensor, count: Tensor | int) 
     return averaged.lerp(latest, 1 - torch.as_tensor((1 + count) / (10 + count)).clamp(max=decay))
 
 
-def _draws(
-    recipe: Recipe, grades: list[float], steps: range, per_epoch: int, share: slice
-) -> Iterator[list[tuple[int, int]]]:
-    """This process's share of each step's (still, seed) pairs."""
-    count, weights = len(grades), balance_weights(grades, recipe.balance)
-    for epoch in range(steps.start // per_epoch, math.ceil(steps.stop / per_epoch)):
-        rng = np.random.default_rng([recipe.seed, epoch % recipe.teacher.epochs if recipe.teacher else epoch])
-        order = rng.choice(count, count, p=weights) if recipe.balance else rng.permutation(count)
-        size = (per_epoch, recipe.batch)
-        for step, (indices, seeds) in enumerate(
-            zip(np.resize(order, size).tolist(), rng.integers(2**62, size=size).tolist(), strict=True),
-            epoch * per_epoch,
-        ):
-            if step in steps:
-                yield list(zip(indices, seeds, strict=True))[share]
-
-
 def fit(
     recipe: Recipe,
     stills: list[Still],
@@ -101,7 +80,6 @@ def fit(
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = folder / "checkpoint.pt"
     resumed, started = checkpoint.exists(), None
-    taught = folder / "teacher.safetensors"
     torch.manual_seed(recipe.seed)
     # Before the start trains, so that a failed download shows at once.
     transformer = load_transformer(recipe.teacher) if recipe.teacher and not resumed else None
@@ -135,21 +113,16 @@ def fit(
     steps = range(state["step"], total)
     dataset = Augmented(stills, recipe.preparation, recipe.augmentation)
 
-    def batches(draws: Iterable[Any]) -> DataLoader[dict[str, Tensor]]:
+    def batches(drawn: Iterable[Any]) -> DataLoader[dict[str, Tensor]]:
         return DataLoader(
-            dataset, batch_sampler=draws, num_workers=workers, pin_memory=accelerator.device.type == "cuda"
+            dataset, batch_sampler=drawn, num_workers=workers, pin_memory=accelerator.device.type == "cuda"
         )
 
     if recipe.teacher:
-        with accelerator.main_process_first():
-            if transformer and not taught.exists():
-                graded = range(min(total, recipe.teacher.epochs * per_epoch))
-                draws = list(_draws(recipe, grades, graded, per_epoch, slice(None)))
-                views = tqdm(batches(draws), f"{folder.name}: teacher", disable=None)
-                found = grade_views(transformer, network if started else None, views, accelerator)
-                write_bytes(taught, save({"probabilities": found}))
-        lessons = load_file(taught)["probabilities"][:, rank::world]
-    loader = batches(_draws(recipe, grades, steps, per_epoch, slice(rank, None, world)))
+        graded = range(min(total, recipe.teacher.epochs * per_epoch))
+        views = batches(list(draws(recipe, grades, graded, per_epoch, slice(None))))
+        lessons = lessons_at(folder, transformer, network if started else None, views, accelerator)
+    loader = batches(draws(recipe, grades, steps, per_epoch, slice(rank, None, world)))
     score = criterion(recipe.loss, soft_targets(torch.tensor(grades)).sum(0))
     weights = {str(output): weight for output, weight in recipe.loss.weights.items()}
     bar = tqdm(desc=folder.name, total=total, initial=steps.start, disable=None if rank == 0 else True)

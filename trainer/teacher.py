@@ -5,15 +5,20 @@ mean is a better target than either, and a small network can learn it.
 """
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from accelerate import Accelerator
+from safetensors.torch import load_file, save
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
+from tqdm import tqdm
 
 from streamer.errors import GraderError
+from streamer.files import write_bytes
 from streamer.grades import GRADES
 
 from .losses import soft_targets
@@ -31,6 +36,22 @@ def load_transformer(teacher: Teacher) -> VisionTransformer:
     if not isinstance(model, VisionTransformer) or not model.num_prefix_tokens:
         raise GraderError(f"teacher.model must be a plain vision transformer with a class token, not {teacher.model}")
     return model.eval()
+
+
+def lessons_at(
+    folder: Path,
+    transformer: VisionTransformer | None,
+    start: Network | None,
+    views: DataLoader[dict[str, Tensor]],
+    accelerator: Accelerator,
+) -> Tensor:
+    """This process's share of the teacher's grades. The first process makes them, unless the folder has them."""
+    path = folder / "teacher.safetensors"
+    with accelerator.main_process_first():
+        if transformer and not path.exists():
+            found = grade_views(transformer, start, tqdm(views, f"{folder.name}: teacher", disable=None), accelerator)
+            write_bytes(path, save({"probabilities": found}))
+    return load_file(path)["probabilities"][:, accelerator.process_index :: accelerator.num_processes]
 
 
 def grade_views(
