@@ -8,9 +8,12 @@ import torch
 from helpers import command, free_port, rows_in, running, until
 from media import write_video
 
-from streamer import Grader, sample
+from streamer import Grader, GraderError, sample
 from streamer.bundle import Bundle
 from trainer.__main__ import main
+from trainer.data import load_data
+from trainer.loop import fit, make_accelerator
+from trainer.recipe import load_recipe
 
 RECIPE = """
 epochs = 16
@@ -97,6 +100,23 @@ def test_one_program_trains_in_one_precision_after_another(options, tmp_path):
         assert main([*words, "--set", f"precision={precision}"]) == 0
     rounded, exact = (weights(tmp_path / name)["network"]["head.second.fc.weight"] for name in ("bf16", "no"))
     assert not torch.equal(rounded, exact)
+
+
+def test_an_anchor_mixes_in_the_first_phase_once_however_often_a_run_is_continued(options, stills, tmp_path):
+    phases = [f"start={json.dumps(options[3])}", f"start.start={json.dumps(options[3])}"]
+    phases += [f"{phase}epochs=1" for phase in ("", "start.", "start.start.")]
+    plain, anchored = (load_recipe(options[3], [*phases, f"anchor={share}"]) for share in (0, 0.25))
+    data, accelerator = load_data(stills).stills, make_accelerator("no")
+    mixed, again, last, first = (
+        fit(recipe, data, tmp_path / folder, accelerator).state_dict()
+        for recipe, folder in ((anchored, ""), (anchored, ""), (plain, ""), (plain.start.start, "start/start"))
+    )
+    torch.testing.assert_close(mixed, again, rtol=0, atol=0)
+    for name in ("head.second.fc.weight", "head.reduce.1.running_var"):
+        assert not first[name].allclose(last[name])
+        torch.testing.assert_close(mixed[name], 0.25 * first[name] + 0.75 * last[name])
+    with pytest.raises(GraderError, match="anchor needs a start"):
+        load_recipe(options[3], ["anchor=0.25"])
 
 
 @pytest.mark.parametrize("taught", [False, True])

@@ -63,6 +63,13 @@ def _blend(decay: float, averaged: Tensor, latest: Tensor, count: Tensor | int) 
     return averaged.lerp(latest, 1 - torch.as_tensor((1 + count) / (10 + count)).clamp(max=decay))
 
 
+def _move_towards(network: Network, other: Network, share: float) -> None:
+    """One was trained from the other, so weights between them work as a model too."""
+    for own, theirs in zip(network.state_dict().values(), other.state_dict().values(), strict=True):
+        if own.is_floating_point():
+            own.lerp_(theirs, share)
+
+
 def fit(
     recipe: Recipe,
     stills: list[Still],
@@ -175,4 +182,9 @@ def fit(
     accelerator.free_memory()
     if state["best"]:
         kept.load_state_dict(state["best"])
+    if recipe.anchor and recipe.start:
+        first, place = recipe.start, folder / "start"
+        while first.start:
+            first, place = first.start, place / "start"
+        _move_towards(kept, fit(first, stills, place, accelerator, None, workers), recipe.anchor)
     return kept.eval()

@@ -86,6 +86,7 @@ class Recipe(_Section):
     refit: bool = False  # the bundle comes from one more run, on all folds together
     shifts: bool = False  # evaluate under the fixed suite of shifts too
     start: "Recipe | None" = None  # trains this model on the same stills first; in a file, a table or a recipe's name
+    anchor: float = Field(default=0.0, ge=0, lt=1)  # the first phase's share of the final weights
 
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
@@ -105,6 +106,8 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         raise GraderError(f"recipe {name}: {'; '.join(faults)}") from error
     if "name" not in recipe.model:
         raise GraderError(f"recipe {name}: model.name is missing")
+    if recipe.anchor and not recipe.start:
+        raise GraderError(f"recipe {name}: anchor needs a start")
     return recipe
 
 
