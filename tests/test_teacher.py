@@ -103,3 +103,17 @@ def test_an_unfit_teacher_is_refused_before_the_start_trains(model, message, rec
     with pytest.raises(GraderError, match=message):
         fit(how, load_data(stills).stills, tmp_path, make_accelerator("no"))
     assert not (tmp_path / "start").exists()
+
+
+def test_each_phase_of_two_rounds_has_its_own_views_and_grades(stills, tmp_path):
+    small = ["model={name='resnet18_sop', reduced=8}", "precision=no"]
+    for phase in ("", "start.", "start.start."):
+        small += [f"{phase}max_steps=2", f"{phase}preparation.size=48"]
+    small += [f"{phase}teacher={{model='test_vit', pretrained=false, size=48}}" for phase in ("", "start.")]
+    how, data = load_recipe("redistilled", small), load_data(stills).stills
+    fit(how, data, tmp_path, make_accelerator("no"))
+    grades = [still.grade for still in data]
+    seen = [list(draws(phase, grades, range(2), 2, slice(None))) for phase in (how, how.start, how.start.start)]
+    assert len({seed for steps in seen for step in steps for _, seed in step}) == 3 * 2 * how.batch
+    first, second = (load_file(run / "teacher.safetensors")["probabilities"] for run in (tmp_path / "start", tmp_path))
+    assert first.shape == second.shape and not first.equal(second)

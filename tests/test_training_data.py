@@ -15,7 +15,7 @@ from trainer.degrade import enhance
 from trainer.drawn import add_stool, add_vessels
 from trainer.folds import make_folds
 from trainer.loop import learning_rate
-from trainer.recipe import Augmentation, load_recipe
+from trainer.recipe import RECIPES, Augmentation, load_recipe
 from trainer.scenes import add_lumen, add_lump, flattest
 
 
@@ -89,7 +89,7 @@ def test_all_unreadable_images_are_named(stills, tmp_path):
         check_readable([Still(path, 0) for path in (good, tmp_path / "cut.bmp", tmp_path / "gone.jpg")])
 
 
-@pytest.mark.parametrize("name", ["default", "distilled", "efficientnet", "packaged", "patchy", "phf3", "coatnet"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.toml")))
 def test_augmentation_is_seeded_and_without_it_training_sees_what_the_streamer_sees(name, stills):
     recipe, data = load_recipe(name), load_data(stills).stills
     augmented = Augmented(data, recipe.preparation, recipe.augmentation)

@@ -34,7 +34,7 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
     recipe.add_argument(
         "--recipe",
         default="default",
-        help="default, distilled, efficientnet, packaged, patchy, phf3, coatnet, or a TOML file",
+        help="default, distilled, efficientnet, packaged, patchy, redistilled, phf3, coatnet, or a TOML file",
     )
     recipe.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe, such as loss.alpha=6"
