@@ -121,7 +121,7 @@ def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:
     """
     rule = start
     for grade in (3, 2, 1):  # a procedure also reaches a grade by way of a worse one
-        reaches = np.array([procedure.grade >= grade for procedure in procedures])
+        reaches = np.array([procedure.grade for procedure in procedures]) >= grade
         if min(reaches.sum(), (~reaches).sum()) < 3:
             continue
         own, costs = (rule.levels[grade - 1], rule.growth[grade - 1]), {}
