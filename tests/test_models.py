@@ -85,6 +85,26 @@ def test_every_model_trains_all_its_weights_and_explains_itself(name, options, o
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("phf3_small", {}),
+        ("phf3_small", {"sop_steps": 0}),
+        ("efficientnet_sop", {}),
+        ("mobilenetv3_small_050", {}),  # a hidden layer in its head
+        ("dla46_c", {}),  # a convolution for a classifier
+        ("test_vit", {"img_size": 64}),
+    ],
+)
+def test_every_head_takes_a_linear_function_of_its_summary(name, options):
+    model = create_model(name, **options).eval().requires_grad_(False)
+    features = torch.randn_like(model.features(torch.randn(3, 3, 64, 64)))
+    before, summary = model.head(features), model.head.summary(features)
+    weight, bias = torch.randn(4, summary.shape[1]) / summary.norm(dim=1).mean(), torch.randn(4)
+    model.head.add(weight, bias)
+    torch.testing.assert_close(model.head(features), before + summary @ weight.T + bias, atol=1e-3, rtol=1e-3)
+
+
 def test_phf3_shows_each_stage_and_both_sides_of_each_fusion():
     model, images = create_model("phf3_small"), torch.randn(1, 3, 128, 128)
     maps, fused = grad_cam(model, images, 2), fusion_maps(model, images)

@@ -1,7 +1,7 @@
 """Fit a bundle's classifier, calibration and rule to one site, and measure the change on a held-out part."""
 
 from collections.abc import Sequence
-from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +11,38 @@ from tqdm import tqdm
 
 from streamer.bundle import MANIFEST, Bundle
 from streamer.errors import GraderError
+from streamer.grades import GRADES
 from streamer.rule import Frames, Rule, judge
 
-from .calibrate import calibrated, fit_calibration
+from .calibrate import calibrated
 from .data import Data, check_readable
-from .draws import balance_weights
 from .folds import make_folds
-from .losses import soft_targets
-from .metrics import figures
-from .models.base import Network
+from .metrics import figures, number, wilcoxon_p
 from .predict import CLEAN, Predictions
 from .simulate import Procedure, fit_rule, simulate
 from .site_data import VIDEO_FPS, Case, is_video, read_case
+from .site_fit import Correction, examples_of, fit_correction, recalibrate
 from .weights import load_network, save_bundle
 
 LEAST_CASES = 12
-STEPS = 200
+
+
+@dataclass(frozen=True)
+class Grading:
+    """All that adapting may change in how a case is graded."""
+
+    calibration: dict[str, Any]
+    rule: Rule
+    correction: Correction | None = None
+
+    def frames(self, case: Case) -> Frames:
+        probabilities = calibrated(self.correction(case) if self.correction else case.logits, self.calibration)
+        return Frames(case.times, np.full(len(case.times), 1 / VIDEO_FPS), probabilities)
+
+    def __call__(self, case: Case) -> np.ndarray:
+        """A still's probabilities; for a video, 1 at its grade."""
+        frames = self.frames(case)
+        return np.eye(4)[judge(frames, self.rule).mes] if case.is_video else frames.probabilities[0]
 
 
 def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle, dict[str, Any]]:
@@ -34,42 +50,54 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
     if (out / MANIFEST).exists():
         raise GraderError(f"{out}: it holds a bundle already; choose another --out")
     check_readable([source for source in data.stills if not is_video(source)])
-    before, familiarity = load_network(bundle)
-    read = (read_case(source, before, bundle.preparation) for source in tqdm(data.stills, "reading", disable=None))
+    network, familiarity = load_network(bundle)
+    read = (read_case(source, network, bundle.preparation) for source in tqdm(data.stills, "reading", disable=None))
     cases = [case for case in read if case]
     if len(cases) < LEAST_CASES:
         raise GraderError(f"{data.name}: {len(cases)} readable stills or videos; adapting needs {LEAST_CASES}")
     fitting, held_out = _splits(cases, 4, seed)[0]
-
-    # Calibration and rule must see the classifier's errors, so they get predictions from fits without the case.
-    unseen: list[tuple[Case, np.ndarray]] = []
-    for inner, rest in _splits(fitting, 3, seed):
-        network = _fit_classifier(before, inner, seed)
-        unseen += [(case, _logits(network, case)) for case in rest]
-    labelled = [(logits[_labelled(logits)], case.source.grade) for case, logits in unseen]
-    grades = np.concatenate([np.full(len(logits), grade) for logits, grade in labelled])
-    calibration = fit_calibration(np.concatenate([logits for logits, _ in labelled]), grades, bias=True)
-    rule = _fit_rule([(case, calibrated(logits, calibration)) for case, logits in unseen], bundle.rule)
-    after = _fit_classifier(before, fitting, seed)
-    familiarity.move_to(torch.cat([after.as_map(case.features.float()).mean((2, 3)) for case in fitting]))
+    before = Grading(bundle.calibration, bundle.rule)
+    after = fit(fitting, before, seed)
+    assert after.correction
+    network.head.add(*(torch.from_numpy(part).float() for part in (after.correction.weight, after.correction.bias)))
+    familiarity.move_to(torch.from_numpy(np.concatenate([case.pooled for case in fitting])))
 
     results = {
         "fitted_on": len(fitting),
         "unreadable": len(data.stills) - len(cases),
-        "before": _measure(before, held_out, bundle.calibration, bundle.rule),
-        "after": _measure(after, held_out, calibration, rule),
+        "patients_by_grade": _patients_by_grade(fitting),
+        **compare(held_out, before, after),
     }
     training = bundle.training | {
         "data": f"{bundle.training.get('data')}, then adapted to {len(fitting)} files of {data.name}"
     }
     fields = {
         "name": out.resolve().name,
-        "calibration": calibration,
-        "rule": rule,
+        "calibration": after.calibration,
+        "rule": after.rule,
         "training": training,
         "figures": results,
     }
-    return save_bundle(out, after, familiarity, bundle.architecture, bundle.preparation, **fields), results
+    return save_bundle(out, network, familiarity, bundle.architecture, bundle.preparation, **fields), results
+
+
+def fit(cases: list[Case], start: Grading, seed: int = 0) -> Grading:
+    """Calibration and rule must see the correction's errors, so they get predictions from fits without the case."""
+
+    def corrected(part: list[Case]) -> Correction:
+        return fit_correction(examples_of(part, start.calibration), start.calibration)
+
+    inner = [(corrected(part), rest) for part, rest in _splits(cases, 3, seed)]
+    unseen = [(correction, examples_of(rest, start.calibration)) for correction, rest in inner]
+    calibration = recalibrate(
+        np.concatenate([correction(examples) for correction, examples in unseen]),
+        np.concatenate([examples.targets for _, examples in unseen]),
+        start.calibration,
+    )
+    predicted = [
+        (case, Grading(calibration, start.rule, correction).frames(case)) for correction, rest in inner for case in rest
+    ]
+    return Grading(calibration, _fit_rule(predicted, start.rule), corrected(cases))
 
 
 def _splits(cases: list[Case], count: int, seed: int) -> list[tuple[list[Case], list[Case]]]:
@@ -78,64 +106,41 @@ def _splits(cases: list[Case], count: int, seed: int) -> list[tuple[list[Case], 
     return [([by_source[s] for s in fold.train], [by_source[s] for s in fold.validation]) for fold in folds]
 
 
-@torch.no_grad()
-def _logits(network: Network, case: Case) -> np.ndarray:
-    return torch.cat([network.head(part.float()) for part in case.features.split(64)]).numpy()
-
-
-def _labelled(logits: np.ndarray) -> np.ndarray:
-    """The frames that carry a case's grade. A video's is that of its worst views: here, its worst third."""
-    severity = calibrated(logits, {"temperature": 1, "bias": 0}) @ np.arange(4)
-    worst = np.argsort(-severity)[: -(-len(logits) // 3)]
-    return worst[:: 1 + len(worst) // 40]
-
-
-def _fit_classifier(start: Network, cases: list[Case], seed: int) -> Network:
-    """Only the last layers move, and they are pulled back towards their start, less so the more cases there are."""
-    parts = [case.features[_labelled(_logits(start, case)).copy()] for case in cases]
-    grades = [case.source.grade for case, part in zip(cases, parts, strict=True) for _ in part]
-    features, targets = torch.cat(parts), soft_targets(torch.tensor(grades))
-    network = deepcopy(start).requires_grad_(False)
-    parameters = [parameter.requires_grad_() for layer in network.classifiers() for parameter in layer.parameters()]
-    anchors = [parameter.detach().clone() for parameter in parameters]
-    optimiser = torch.optim.Adam(parameters, 3e-3)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
-    for rows in np.random.default_rng(seed).choice(len(grades), (STEPS, 32), p=balance_weights(grades, 0.5)):
-        loss = torch.nn.functional.cross_entropy(network.head(features[rows].float()), targets[rows])
-        pull = torch.stack([(now - then).square().sum() for now, then in zip(parameters, anchors, strict=True)]).sum()
-        (loss + pull * 10 / len(cases)).backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        schedule.step()
-    return network
-
-
-def _frames(case: Case, probabilities: np.ndarray) -> Frames:
-    return Frames(case.times, np.full(len(case.times), 1 / VIDEO_FPS), probabilities)
-
-
-def _fit_rule(predicted: Sequence[tuple[Case, np.ndarray]], start: Rule) -> Rule:
+def _fit_rule(predicted: Sequence[tuple[Case, Frames]], start: Rule) -> Rule:
     """On the site's videos, and on procedures simulated from its stills if there are ten of each grade."""
-    procedures = [Procedure(_frames(case, p), int(case.source.grade)) for case, p in predicted if case.is_video]
-    stills = [(case.source.grade, p[0]) for case, p in predicted if not case.is_video]
+    procedures = [Procedure(frames, int(case.source.grade)) for case, frames in predicted if case.is_video]
+    stills = [(case.source.grade, frames.probabilities[0]) for case, frames in predicted if not case.is_video]
     grades = np.array([grade for grade, _ in stills])
-    if all((grades == grade).sum() >= 10 for grade in range(4)):
+    if all((grades == grade).sum() >= 10 for grade in GRADES):
         procedures += simulate(Predictions([], grades, [], {CLEAN: np.array([p for _, p in stills])}), 15, (2, 20))
     return fit_rule(procedures, start)
 
 
-def _measure(network: Network, cases: list[Case], calibration: dict[str, Any], rule: Rule) -> dict[str, Any]:
-    measured = {}
-    for kind, chosen in (
-        ("stills", [c for c in cases if not c.is_video]),
-        ("videos", [c for c in cases if c.is_video]),
-    ):
-        rows = []
-        for case in chosen:
-            probabilities = calibrated(_logits(network, case), calibration)
-            rows.append(np.eye(4)[judge(_frames(case, probabilities), rule).mes] if case.is_video else probabilities[0])
-        if rows:
-            found = figures(np.array([case.source.grade for case in chosen]), np.array(rows))
+def _patient(case: Case) -> str:
+    return case.source.patient or str(case.source.path)
+
+
+def _patients_by_grade(cases: list[Case]) -> list[int]:
+    return [len({_patient(case) for case in cases if case.source.grade == grade}) for grade in GRADES]
+
+
+def compare(cases: list[Case], before: Grading, after: Grading) -> dict[str, Any]:
+    """Figures for stills and for videos, and for how many patients the grades came nearer or went further off."""
+    results: dict[str, Any] = {"before": {}, "after": {}, "change": {}}
+    for kind in ("stills", "videos"):
+        if not (chosen := [case for case in cases if case.is_video == (kind == "videos")]):
+            continue
+        grades, errors = np.array([case.source.grade for case in chosen]), []
+        _, patients = np.unique([_patient(case) for case in chosen], return_inverse=True)
+        for when, grading in (("before", before), ("after", after)):
+            probabilities = np.array([grading(case) for case in chosen])
+            found, off = figures(grades, probabilities), np.abs(probabilities.argmax(1) - grades)
             keys = ("accuracy", "qwk", "ece") if kind == "stills" else ("accuracy", "qwk")
-            measured[kind] = {"count": found["stills"], **{key: found[key] for key in keys}}
-    return measured
+            results[when][kind] = {"count": found["stills"], **{key: found[key] for key in keys}}
+            errors.append(np.bincount(patients, off))
+        results["change"][kind] = {
+            "nearer": int((errors[1] < errors[0]).sum()),
+            "further": int((errors[1] > errors[0]).sum()),
+            "p": number(wilcoxon_p(*errors)),
+        }
+    return results

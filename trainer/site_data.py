@@ -1,4 +1,4 @@
-"""A site's graded stills and videos as the frozen trunk's features, computed once."""
+"""A site's graded stills and videos as what the frozen network makes of them, computed once."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from itertools import islice
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from streamer.gate import READABLE, assess
 from streamer.picture import Pixels
@@ -22,11 +21,13 @@ VIDEO_FPS = 1.0
 
 @dataclass(frozen=True)
 class Case:
-    """A still, or a video's readable frames."""
+    """A still, or a video's readable frames. Each array has a row for each frame."""
 
     source: Still
     times: np.ndarray
-    features: Tensor  # half precision: 194 kB a frame for the default model
+    logits: np.ndarray
+    summaries: np.ndarray  # what a correction of the head reads
+    pooled: np.ndarray  # what familiarity reads
 
     @property
     def is_video(self) -> bool:
@@ -37,15 +38,22 @@ def is_video(source: Still) -> bool:
     return source.path.suffix.lower() not in SUFFIXES
 
 
-@torch.no_grad()
 def read_case(source: Still, network: Network, preparation: Preparation) -> Case | None:
     """None if the gate passes too little of it."""
-    frames, times, features = _frames(source, preparation), [], []
+    return case_of(source, _frames(source, preparation), network)
+
+
+@torch.no_grad()
+def case_of(source: Still, frames: Iterator[tuple[float, Pixels]], network: Network) -> Case | None:
+    times, parts = [], []
     while batch := list(islice(frames, 8)):
         times += [time_s for time_s, _ in batch]
         pixels = torch.from_numpy(np.stack([prepared for _, prepared in batch]))
-        features.append(network.features(normalise(pixels, network.mean, network.std)).half())
-    return Case(source, np.array(times), torch.cat(features)) if len(times) > is_video(source) else None
+        features = network.features(normalise(pixels, network.mean, network.std))
+        parts.append((network.head(features), network.head.summary(features), network.as_map(features).mean((2, 3))))
+    if len(times) <= is_video(source):
+        return None
+    return Case(source, np.array(times), *(torch.cat(column).numpy() for column in zip(*parts, strict=True)))
 
 
 def _frames(source: Still, preparation: Preparation) -> Iterator[tuple[float, Pixels]]:

@@ -15,6 +15,7 @@ class Network(nn.Module):
     """A trunk that makes a feature map, and a head that grades it.
 
     A head has `forward(features)`, the N x 4 logits, and `heat(features)`, an N x 4 x H x W map that sums to them.
+    For adapting, `summary(features)` is N x D, and `add(weight, bias)` adds that linear function of it to the logits.
     """
 
     head: Any
@@ -64,7 +65,14 @@ class MeanHead(nn.Module):
         self.fc = nn.Linear(channels, len(GRADES))
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.fc(features.mean((2, 3)))
+        return self.fc(self.summary(features))
+
+    def summary(self, features: Tensor) -> Tensor:
+        return features.mean((2, 3))
+
+    def add(self, weight: Tensor, bias: Tensor) -> None:
+        self.fc.weight.data += weight
+        self.fc.bias.data += bias
 
     def heat(self, features: Tensor) -> Tensor:
         return self.fc(features.movedim(1, 3)).movedim(3, 1) / (features.shape[2] * features.shape[3])

@@ -43,6 +43,21 @@ class _OwnHead:
     def __call__(self, features: Tensor) -> Tensor:
         return self.owner.net.forward_head(features)
 
+    def _last_layer(self) -> Any:
+        layers = self.owner.net.get_classifier().modules()
+        return [layer for layer in layers if isinstance(layer, nn.Linear | nn.Conv2d)][-1]
+
+    def summary(self, features: Tensor) -> Tensor:
+        seen: list[Tensor] = []
+        with self._last_layer().register_forward_pre_hook(lambda _, inputs: seen.extend(inputs)):
+            self(features)
+        return seen[0].flatten(1)
+
+    def add(self, weight: Tensor, bias: Tensor) -> None:
+        layer = self._last_layer()
+        layer.weight.data += weight.view_as(layer.weight)
+        layer.bias.data += bias
+
     def heat(self, features: Tensor) -> Tensor:
         """The class activation map, shifted to sum to the logits; one cell where the head has hidden layers."""
         logits, maps, fc = self(features)[..., None, None], self.owner.as_map(features), self.owner.net.get_classifier()

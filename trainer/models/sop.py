@@ -94,6 +94,16 @@ class SOPHead(nn.Module):
         shares = (wu * v.mT[:, :, None]).sum(3) + self.fc.bias.to(v.dtype) / (height * width)
         return shares.mT.unflatten(2, (height, width))
 
+    def summary(self, features: Tensor) -> Tensor:
+        """Ŷ's diagonal: a site's few stills can't fit the whole triangle, which for PHF³ is 3 million values."""
+        v, u = factors(features, self.steps)
+        return (v * u).sum(2)
+
+    def add(self, weight: Tensor, bias: Tensor) -> None:
+        rows, columns = torch.triu_indices(self.channels, self.channels, device=weight.device)
+        self.fc.weight.data[:, rows == columns] += weight
+        self.fc.bias.data += bias
+
     def classify(self, pooled: Tensor) -> Tensor:
         """The logits of an explicit Ŷ."""
         rows, columns = torch.triu_indices(self.channels, self.channels, device=pooled.device)

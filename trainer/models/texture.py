@@ -28,6 +28,12 @@ class BothOrders(nn.Module):
     def heat(self, features: Tensor) -> Tensor:
         return self.second.heat(self.reduce(features)) + self.first.heat(features)
 
+    def summary(self, features: Tensor) -> Tensor:
+        return self.first.summary(features)
+
+    def add(self, weight: Tensor, bias: Tensor) -> None:
+        self.first.add(weight, bias)
+
 
 class TextureNetwork(Network):
     training_only = ("local",)

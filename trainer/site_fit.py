@@ -1,0 +1,124 @@
+"""What a site's cases change in a model's frame grades: a correction of its head, and a new calibration.
+
+A site's sample says little about how common each grade will be, and nothing about a grade that it lacks. A plain fit
+would learn never to give such a grade, and a held-out part of the same sample would not show it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+from .calibrate import calibrated
+from .site_data import VIDEO_FPS, Case
+
+_GRADES = np.arange(4)
+# How far a correction may be expected to move the log-probabilities: standard deviations of its prior.
+_ALONG_SCALE, _BY_GRADE, _OFFSET = 1.0, 0.5, 1.0
+_UNSEEN = 0.1  # cases that each grade is taken to have beyond its own
+_FILL = 0.4  # stand-ins fill a grade up to this share of the commonest one
+_CALIBRATION = 1.5, 0.3  # standard deviations of the prior: the bias, and the temperature's logarithm
+_VIDEO_WORTH = 4.0  # stills; a video's frames share a patient, and their grades are inferred
+_WORST_S, _WORST_SHARE = 5.0, 0.25
+_EXTENT = 0.5
+_VIDEO_FRAMES = 40
+
+
+class Examples(NamedTuple):
+    logits: np.ndarray
+    summaries: np.ndarray
+    targets: np.ndarray  # N x 4; a row sums to its worth in stills
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What to add to the logits."""
+
+    weight: np.ndarray
+    bias: np.ndarray
+
+    def __call__(self, frames: Case | Examples) -> np.ndarray:
+        return frames.logits + frames.summaries @ self.weight.T + self.bias
+
+
+def examples_of(cases: Sequence[Case], calibration: dict[str, Any]) -> Examples:
+    parts = []
+    for case in cases:
+        own = (1 - np.abs(case.source.grade - _GRADES)).clip(0)
+        parts.append(_of_video(case, own, calibration) if case.is_video else (case.logits, case.summaries, own[None]))
+    return Examples(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _of_video(case: Case, own: np.ndarray, calibration: dict[str, Any]) -> Examples:
+    """A video's grade is that of its worst seconds. Any other frame is at most that: the model says which it is."""
+    probabilities = calibrated(case.logits, calibration)
+    order = np.argsort(-probabilities @ _GRADES)
+    worst, rest = np.split(order, [round(_WORST_S * VIDEO_FPS)])
+    rest = rest[:: 1 + len(rest) // _VIDEO_FRAMES]
+    milder = _GRADES < own.argmax()
+    likely = (probabilities[rest] + 1e-9) * (_EXTENT * own + (1 - _EXTENT) * milder / max(milder.sum(), 1))
+    share = max(_WORST_SHARE, len(worst) / len(order))
+    targets = [
+        np.tile(own * share / len(worst), (len(worst), 1)),
+        likely / likely.sum(1, keepdims=True) * (1 - share) / max(len(rest), 1),
+    ]
+    rows = np.concatenate([worst, rest])
+    return Examples(case.logits[rows], case.summaries[rows], _VIDEO_WORTH * np.concatenate(targets))
+
+
+def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correction:
+    """The likeliest correction under a Gaussian prior, which favours moving a frame up or down the scale.
+
+    The sample's own share of each grade is added to the scores while fitting, and left out afterwards. So the
+    correction learns only to tell the grades in the sample apart.
+    """
+    targets, worth = examples.targets, examples.targets.sum(1, keepdims=True)
+    centre = np.average(examples.summaries, 0, worth[:, 0])
+    centred = examples.summaries - centre
+    spread = np.sqrt(np.average((centred**2).sum(1), weights=worth[:, 0])) + 1e-3 * np.linalg.norm(centre) + 1e-9
+    inputs = np.column_stack([centred / spread, np.full(len(centred), _OFFSET)])
+    directions = np.vstack([_ALONG_SCALE * (_GRADES - 1.5), _BY_GRADE * np.eye(4)])
+    start = _scores(examples.logits, calibration) + np.log(targets.sum(0) + _UNSEEN)
+
+    def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(start + inputs @ x.reshape(-1, len(directions)) @ directions, 1)
+        gradient = inputs.T @ (worth * np.exp(logs) - targets) @ directions.T
+        return x @ x / 2 - (targets * logs).sum(), x + gradient.ravel()
+
+    best = minimize(cost, np.zeros(inputs.shape[1] * len(directions)), jac=True, method="L-BFGS-B").x
+    change = calibration["temperature"] * best.reshape(-1, len(directions)) @ directions
+    weight = change[:-1].T / spread
+    return Correction(weight, _OFFSET * change[-1] - weight @ centre)
+
+
+def recalibrate(logits: np.ndarray, targets: np.ndarray, start: dict[str, Any]) -> dict[str, Any]:
+    """A temperature and a bias for each grade, from corrected logits of cases that the correction did not see."""
+    scores, likely = _stand_ins()
+    counts = targets.sum(0)
+    scores = np.concatenate([_scores(logits, start), scores])
+    targets = np.concatenate([targets, likely * (_FILL * counts.max() - counts).clip(0)])
+    spreads = np.repeat(_CALIBRATION, (4, 1))
+
+    def cost(x: np.ndarray) -> float:
+        return ((x / spreads) ** 2).sum() / 2 - (targets * log_softmax(scores / np.exp(x[4]) + x[:4], 1)).sum()
+
+    best = minimize(cost, np.zeros(5), method="L-BFGS-B").x
+    temperature = np.exp(best[4])
+    return {
+        "temperature": round(float(start["temperature"] * temperature), 4),
+        "bias": (np.array(start["bias"]) / temperature + best[:4]).round(4).tolist(),
+    }
+
+
+def _stand_ins() -> tuple[np.ndarray, np.ndarray]:
+    """The scores of a calibrated grader along the whole scale, and how each grade's cases are spread over them."""
+    severity = np.linspace(-1, 4, 26)[:, None]
+    probabilities = 0.96 * softmax(-(((severity - _GRADES) / 0.6) ** 2) / 2, 1) + 0.01
+    return np.log(probabilities), probabilities / probabilities.sum(0)
+
+
+def _scores(logits: np.ndarray, calibration: dict[str, Any]) -> np.ndarray:
+    return logits.astype(float) / calibration["temperature"] + calibration["bias"]
