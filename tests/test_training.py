@@ -5,10 +5,9 @@ import shutil
 
 import pytest
 import torch
-from helpers import command, free_port, rows_in, running, until
-from media import write_video
+from helpers import command, free_port, running, until
 
-from streamer import Grader, GraderError, sample
+from streamer import Grader, GraderError
 from streamer.bundle import Bundle
 from trainer.__main__ import main
 from trainer.data import load_data
@@ -184,28 +183,6 @@ def test_sweep_compare_evaluate_simulate_and_explain(options, trained, stills, t
     assert main(["simulate", str(trained), "--repeats", "1"]) == 0 and "severe patch" in capsys.readouterr().out
     assert main(["explain", *bundle, str(stills / "Mayo 3" / "UC_patient_0_3.bmp")]) == 0
     assert (tmp_path / "UC_patient_0_3-grad-cam.png").stat().st_size > 10_000
-
-
-def test_adapting_to_a_site_that_grades_otherwise(stills, tmp_path, capsys):
-    """This site calls the default model's healthy drawing 1 and its severe one 2."""
-    rows = [
-        f"{path};{grade};{path.stem.split('_')[2]}"
-        for drawn, grade in ((0, 1), (3, 2))
-        for path in stills.glob(f"Mayo {drawn}/*")
-    ]
-    for patient in range(8):
-        drawn, grade = ((0, 1), (3, 2))[patient % 2]
-        write_video(tmp_path / f"{patient}.mkv", list(sample.frames(((5, drawn),), 2)), 2)
-        rows.append(f"{patient}.mkv;{grade};{patient}")
-    (tmp_path / "site.csv").write_text("\n".join(["file;MES;patient", *rows]))
-    assert main(["adapt", "--data", str(tmp_path / "site.csv"), "--out", str(tmp_path / "site")]) == 0
-    figures = Bundle.load(tmp_path / "site").figures
-    assert "before" in capsys.readouterr().out
-    assert all(
-        figures["before"][kind]["accuracy"] < figures["after"][kind]["accuracy"] == 1 for kind in ("stills", "videos")
-    )
-    assert Grader(tmp_path / "site").analyse(tmp_path / "1.mkv", tmp_path / "out").mes == 2
-    assert rows_in(tmp_path / "out")[-1]["grade"] == "2"
 
 
 @pytest.mark.slow

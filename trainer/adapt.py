@@ -1,6 +1,6 @@
 """Fit a bundle's classifier, calibration and rule to one site, and measure the change on a held-out part."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from .site_fit import Correction, examples_of, fit_correction, recalibrate
 from .weights import load_network, save_bundle
 
 LEAST_CASES = 12
+LEAST_PATIENTS = 5  # of a grade; with fewer, the held-out part may have none
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,14 @@ class Grading:
 
     calibration: dict[str, Any]
     rule: Rule
-    correction: Correction | None = None
+    correction: Correction
+
+    @classmethod
+    def of(cls, bundle: Bundle, summary_size: int) -> "Grading":
+        return cls(bundle.calibration, bundle.rule, Correction(np.zeros((4, summary_size)), np.zeros(4)))
 
     def frames(self, case: Case) -> Frames:
-        probabilities = calibrated(self.correction(case) if self.correction else case.logits, self.calibration)
+        probabilities = calibrated(self.correction(case), self.calibration)
         return Frames(case.times, np.full(len(case.times), 1 / VIDEO_FPS), probabilities)
 
     def __call__(self, case: Case) -> np.ndarray:
@@ -56,9 +61,8 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
     if len(cases) < LEAST_CASES:
         raise GraderError(f"{data.name}: {len(cases)} readable stills or videos; adapting needs {LEAST_CASES}")
     fitting, held_out = _splits(cases, 4, seed)[0]
-    before = Grading(bundle.calibration, bundle.rule)
+    before = Grading.of(bundle, cases[0].summaries.shape[1])
     after = fit(fitting, before, seed)
-    assert after.correction
     network.head.add(*(torch.from_numpy(part).float() for part in (after.correction.weight, after.correction.bias)))
     familiarity.move_to(torch.from_numpy(np.concatenate([case.pooled for case in fitting])))
 
@@ -144,3 +148,22 @@ def compare(cases: list[Case], before: Grading, after: Grading) -> dict[str, Any
             "p": number(wilcoxon_p(*errors)),
         }
     return results
+
+
+def advice(results: dict[str, Any]) -> Iterator[str]:
+    """What the held-out figures do and don't show."""
+    for kind, change in results["change"].items():
+        before, after = (results[when][kind]["qwk"] or 0 for when in ("before", "after"))
+        chance = "More than chance" if change["p"] < 0.05 else "That may be chance"
+        yield (
+            f"On {kind}, {change['nearer']} held-out patients (or files) came nearer to your grades and "
+            f"{change['further']} went further off. {chance} (p = {change['p']:.2g})."
+        )
+        if after < before:
+            yield f"Adapting lowered the QWK on these {kind}. Keep the original bundle, or add data."
+    counts = results["patients_by_grade"]
+    if rare := [f"MES {grade}: {counts[grade]}" for grade in GRADES if counts[grade] < LEAST_PATIENTS]:
+        yield (
+            f"Too few patients (or files) to fit and to check every grade ({', '.join(rare)}). The new bundle may be "
+            f"worse at those grades, and these figures would not show it. Add some, up to {LEAST_PATIENTS} or more each."
+        )

@@ -70,10 +70,9 @@ def adapt(arguments: Namespace) -> None:
     data = load_data(arguments.data)
     bundle, results = adaptation.adapt(Bundle.load(arguments.model), data, arguments.out)
     print(f"Fitted on {results['fitted_on']} files; {results['unreadable']} were unreadable. On the held-out part:")
-    for kind, before in results["before"].items():
+    for kind in results["before"]:
         _table([{kind: when, **results[when][kind]} for when in ("before", "after")])
-        if (results["after"][kind]["qwk"] or 0) < (before["qwk"] or 0):
-            print(f"Adapting lowered the QWK on these {kind}. Keep the original bundle, or add data.")
+    print(*adaptation.advice(results), sep="\n")
     _export(bundle, [still for still in data.stills if not is_video(still)], [s for s in data.stills if is_video(s)])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from .calibrate import calibrated
+from .calibrate import calibrated, fit_calibration
 from .site_data import VIDEO_FPS, Case
 
 _GRADES = np.arange(4)
@@ -20,11 +20,11 @@ _GRADES = np.arange(4)
 _ALONG_SCALE, _BY_GRADE, _OFFSET = 1.0, 0.5, 1.0
 _UNSEEN = 0.1  # cases that each grade is taken to have beyond its own
 _FILL = 0.4  # stand-ins fill a grade up to this share of the commonest one
-_CALIBRATION = 1.5, 0.3  # standard deviations of the prior: the bias, and the temperature's logarithm
+_CALIBRATION = 0.3, 1.5  # standard deviations of the prior: the temperature's logarithm, and the bias
 _VIDEO_WORTH = 4.0  # stills; a video's frames share a patient, and their grades are inferred
-_WORST_S, _WORST_SHARE = 5.0, 0.25
-_EXTENT = 0.5
-_VIDEO_FRAMES = 40
+_WORST_S, _WORST_SHARE = 5.0, 0.25  # the seconds that carry a video's grade, and their least share of its worth
+_EXTENT = 0.5  # the share of its other frames expected to show that grade too
+_VIDEO_FRAMES = 40  # the most of those that are used
 
 
 class Examples(NamedTuple):
@@ -58,7 +58,7 @@ def _of_video(case: Case, own: np.ndarray, calibration: dict[str, Any]) -> Examp
     order = np.argsort(-probabilities @ _GRADES)
     worst, rest = np.split(order, [round(_WORST_S * VIDEO_FPS)])
     rest = rest[:: 1 + len(rest) // _VIDEO_FRAMES]
-    milder = _GRADES < own.argmax()
+    milder = own.argmax() > _GRADES
     likely = (probabilities[rest] + 1e-9) * (_EXTENT * own + (1 - _EXTENT) * milder / max(milder.sum(), 1))
     share = max(_WORST_SHARE, len(worst) / len(order))
     targets = [
@@ -99,17 +99,12 @@ def recalibrate(logits: np.ndarray, targets: np.ndarray, start: dict[str, Any]) 
     scores, likely = _stand_ins()
     counts = targets.sum(0)
     scores = np.concatenate([_scores(logits, start), scores])
-    targets = np.concatenate([targets, likely * (_FILL * counts.max() - counts).clip(0)])
-    spreads = np.repeat(_CALIBRATION, (4, 1))
-
-    def cost(x: np.ndarray) -> float:
-        return ((x / spreads) ** 2).sum() / 2 - (targets * log_softmax(scores / np.exp(x[4]) + x[:4], 1)).sum()
-
-    best = minimize(cost, np.zeros(5), method="L-BFGS-B").x
-    temperature = np.exp(best[4])
+    weights = np.concatenate([targets, likely * (_FILL * counts.max() - counts).clip(0)]).ravel()
+    pull = 0.5 / np.repeat(_CALIBRATION, (1, 4)) ** 2 / weights.mean()
+    change = fit_calibration(np.repeat(scores, 4, 0), np.tile(_GRADES, len(scores)), weights, bias=True, pull=pull)
     return {
-        "temperature": round(float(start["temperature"] * temperature), 4),
-        "bias": (np.array(start["bias"]) / temperature + best[:4]).round(4).tolist(),
+        "temperature": round(start["temperature"] * change["temperature"], 4),
+        "bias": (np.array(start["bias"]) / change["temperature"] + change["bias"]).round(4).tolist(),
     }
 
 

@@ -44,7 +44,7 @@ class _OwnHead:
         return self.owner.net.forward_head(features)
 
     def _last_layer(self) -> Any:
-        layers = self.owner.net.get_classifier().modules()
+        layers = self.owner.classifiers()[0].modules()
         return [layer for layer in layers if isinstance(layer, nn.Linear | nn.Conv2d)][-1]
 
     def summary(self, features: Tensor) -> Tensor:

@@ -1,0 +1,120 @@
+"""`python -m trainer adapt`: the command on drawings, and its fit on a grader whose errors are known."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import rows_in
+from media import write_video
+
+from streamer import Grader, Rule, sample
+from streamer.bundle import Bundle
+from trainer.__main__ import main
+from trainer.adapt import Grading, advice, compare, fit
+from trainer.data import Still, load_data
+from trainer.site_data import Case, read_case
+from trainer.site_fit import Correction
+from trainer.weights import load_network
+
+START = Grading({"temperature": 1.0, "bias": [0, 0, 0, 0]}, Rule(), Correction(np.zeros((4, 9)), np.zeros(4)))
+
+
+def adapt(folder, graded):
+    """Adapt to these files and grades, and give the new bundle's folder."""
+    (folder / "site.csv").write_text("\n".join(["file,MES", *(f"{path},{grade}" for path, grade in graded)]))
+    assert main(["adapt", "--data", str(folder / "site.csv"), "--out", str(folder / "site")]) == 0
+    return folder / "site"
+
+
+def case(rng, shown, shift=0.0):
+    """A still or a video that shows these grades, to a calibrated grader that sees them `shift` grades too high."""
+    seen = np.array(shown) + shift + rng.normal(0, 0.4, len(shown))
+    name = f"{rng.integers(2**40)}.{'png' if len(shown) == 1 else 'mp4'}"
+    summaries = np.column_stack([seen, rng.normal(0, 0.5, (len(shown), 8))])
+    logits = -(((seen[:, None] - np.arange(4)) / 0.4) ** 2) / 2
+    return Case(Still(Path(name), max(shown), name), np.arange(len(shown), dtype=float), logits, summaries, summaries)
+
+
+def cases(rng, counts, shift=0.0):
+    return [case(rng, [grade], shift) for grade, count in enumerate(counts) for _ in range(count)]
+
+
+def graded(grading, chosen):
+    return np.array([grading(each).argmax() for each in chosen])
+
+
+def test_adapting_to_a_site_that_grades_otherwise(stills, tmp_path, capsys):
+    """This site calls the default model's healthy drawing 1 and its severe one 2."""
+    rows = [
+        f"{path};{grade};{path.stem.split('_')[2]}"
+        for drawn, grade in ((0, 1), (3, 2))
+        for path in stills.glob(f"Mayo {drawn}/*")
+    ]
+    for patient in range(8):
+        drawn, grade = ((0, 1), (3, 2))[patient % 2]
+        write_video(tmp_path / f"{patient}.mkv", list(sample.frames(((5, drawn),), 2)), 2)
+        rows.append(f"{patient}.mkv;{grade};{patient}")
+    (tmp_path / "site.csv").write_text("\n".join(["file;MES;patient", *rows]))
+    assert main(["adapt", "--data", str(tmp_path / "site.csv"), "--out", str(tmp_path / "site")]) == 0
+    figures = Bundle.load(tmp_path / "site").figures
+    assert "before" in capsys.readouterr().out
+    assert all(
+        figures["before"][kind]["accuracy"] < figures["after"][kind]["accuracy"] == 1 for kind in ("stills", "videos")
+    )
+    assert Grader(tmp_path / "site").analyse(tmp_path / "1.mkv", tmp_path / "out").mes == 2
+    assert rows_in(tmp_path / "out")[-1]["grade"] == "2"
+
+
+def test_a_few_stills_without_severe_ones_give_a_warning_and_keep_the_severe_grade(stills, tmp_path, capsys):
+    site = adapt(tmp_path, [(path, grade) for grade in (0, 1) for path in sorted(stills.glob(f"Mayo {grade}/*"))])
+    assert "(MES 2: 0, MES 3: 0)" in capsys.readouterr().out
+    severe = stills / "Mayo 3" / "UC_patient_0_3.bmp"
+    assert Grader(site).grade_still(severe).grade == Grader().grade_still(severe).grade == 3
+
+
+def test_the_saved_bundle_grades_as_the_fit_that_was_measured(stills, tmp_path, monkeypatch):
+    fits = []
+    monkeypatch.setattr("trainer.adapt.fit", lambda *given: fits.append(fit(*given)) or fits[-1])
+    sources = load_data(stills).stills
+    grader = Grader(adapt(tmp_path, [(source.path, min(int(source.grade) + 1, 3)) for source in sources]))
+    network = load_network(start := Bundle.load())[0]
+    for source in sources[::5]:
+        expected = fits[0](read_case(source, network, start.preparation))
+        assert grader.grade_still(source.path).probabilities == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("shift", [-0.8, 0.8])
+def test_a_site_that_the_model_misjudges_is_corrected(shift):
+    rng = np.random.default_rng(0)
+    after = fit(cases(rng, [12] * 4, shift), START)
+    found = compare(cases(rng, [100] * 4, shift), START, after)
+    assert found["before"]["stills"]["accuracy"] < 0.55 and found["after"]["stills"]["accuracy"] > 0.72
+    assert found["after"]["stills"]["ece"] < 0.1 and found["change"]["stills"]["p"] < 0.001
+
+
+@pytest.mark.parametrize("counts", [(60, 0, 0, 0), (40, 40, 0, 0), (30, 30, 30, 0), (0, 0, 30, 30), (90, 9, 3, 1)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_grade_that_the_sample_lacks_is_still_given(counts, seed):
+    rng = np.random.default_rng(seed)
+    after = fit(cases(rng, counts), START)
+    for grade in range(4):
+        given = graded(after, cases(rng, 100 * (np.arange(4) == grade)))
+        assert (given == grade).mean() > 0.4 and (abs(given - grade) > 1).mean() < 0.05
+
+
+def test_the_healthy_part_of_a_sick_patients_video_is_not_learnt_as_disease():
+    rng = np.random.default_rng(0)
+    videos = [case(rng, [0] * 110 + [grade] * 10) for grade in range(4) for _ in range(5)]
+    after = fit(videos, START)
+    assert (graded(after, cases(rng, [200])) == 0).mean() > 0.8
+    assert (graded(after, cases(rng, [0, 0, 0, 200])) == 3).mean() > 0.6
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(1, "may be chance"), (20, "More than chance")])
+def test_a_change_is_called_real_only_on_enough_patients(count, verdict):
+    rng = np.random.default_rng(0)
+    after = fit(cases(rng, [12] * 4, 1), START)
+    held_out = cases(rng, [count] * 4, 1)
+    [better] = advice({"patients_by_grade": [12] * 4, **compare(held_out, START, after)})
+    assert verdict in better
+    assert "lowered the QWK" in list(advice({"patients_by_grade": [12] * 4, **compare(held_out, after, START)}))[-1]
