@@ -165,5 +165,5 @@ def advice(results: dict[str, Any]) -> Iterator[str]:
     if rare := [f"MES {grade}: {counts[grade]}" for grade in GRADES if counts[grade] < LEAST_PATIENTS]:
         yield (
             f"Too few patients (or files) to fit and to check every grade ({', '.join(rare)}). The new bundle may be "
-            f"worse at those grades, and these figures would not show it. Add some, up to {LEAST_PATIENTS} or more each."
+            f"worse at those grades, and these figures would not show it. Give it {LEAST_PATIENTS} or more of each."
         )
