@@ -77,9 +77,9 @@ def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correctio
     """
     targets, worth = examples.targets, examples.targets.sum(1, keepdims=True)
     centre = np.average(examples.summaries, 0, worth[:, 0])
-    centred = examples.summaries - centre
-    spread = np.sqrt(np.average((centred**2).sum(1), weights=worth[:, 0])) + 1e-3 * np.linalg.norm(centre) + 1e-9
-    inputs = np.column_stack([centred / spread, np.full(len(centred), _OFFSET)])
+    # Not the sample's spread: a narrow sample would then give a steep correction, and a huge one far from itself.
+    unit = np.sqrt(np.average((examples.summaries**2).sum(1), weights=worth[:, 0])) + 1e-9
+    inputs = np.column_stack([(examples.summaries - centre) / unit, np.full(len(worth), _OFFSET)])
     directions = np.vstack([_ALONG_SCALE * (_GRADES - 1.5), _BY_GRADE * np.eye(4)])
     start = _scores(examples.logits, calibration) + np.log(targets.sum(0) + _UNSEEN)
 
@@ -90,7 +90,7 @@ def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correctio
 
     best = minimize(cost, np.zeros(inputs.shape[1] * len(directions)), jac=True, method="L-BFGS-B").x
     change = calibration["temperature"] * best.reshape(-1, len(directions)) @ directions
-    weight = change[:-1].T / spread
+    weight = change[:-1].T / unit
     return Correction(weight, _OFFSET * change[-1] - weight @ centre)
 
 
