@@ -13,10 +13,13 @@ from tabulate import tabulate
 
 from streamer.bundle import Bundle
 from streamer.picture import Pixels
+from streamer.rule import judge
 from trainer import degrade
 from trainer.adapt import Grading, fit
 from trainer.data import Still, load_data
 from trainer.dataset import cached_picture
+from trainer.predict import CLEAN, Predictions
+from trainer.simulate import simulate
 from trainer.site_data import Case, case_of
 from trainer.weights import load_network
 
@@ -66,15 +69,24 @@ def samples(pools: list[list[Case]], rng: np.random.Generator) -> Iterator[tuple
         yield name, [video(pools, grade, extent, rng) for grade in range(4) for _ in range(4)]
 
 
-def errors(grading: Grading, pools: list[list[Case]]) -> tuple[float, float]:
-    """The mean error in grades, with every grade weighted alike; and the share of MES 3 that is graded 0 or 1."""
-    off = [np.array([abs(grading(case).argmax() - grade) for case in pool]) for grade, pool in enumerate(pools)]
-    return float(np.mean([each.mean() for each in off])), float((off[3] > 1).mean())
+def errors(grading: Grading, pools: list[list[Case]]) -> tuple[float, float, float]:
+    """The mean error in grades on stills, with every grade weighted alike; the share of MES 3 stills that is graded 0
+    or 1; and the mean error on procedures simulated from the stills.
+    """
+    grades = np.repeat(range(4), [len(pool) for pool in pools])
+    probabilities = np.array([grading(case) for pool in pools for case in pool])
+    off = np.abs(probabilities.argmax(1) - grades)
+    procedures = simulate(Predictions([], grades, [], {CLEAN: probabilities}), 4, (2, 10))
+    return (
+        float(np.mean([off[grades == grade].mean() for grade in range(4)])),
+        float((off[grades == 3] > 1).mean()),
+        float(np.mean([abs(judge(each.frames, grading.rule).mes - each.grade) for each in procedures])),
+    )
 
 
 def main(model: str, data: str, *folds: str) -> None:
     bundle, split = Bundle.load(model), load_data(Path(data)).folds
-    found: dict[str, dict[str, list[tuple[float, float]]]] = {}
+    found: dict[str, dict[str, list[tuple[float, ...]]]] = {}
     for name, look in LOOKS.items():
         first, second = (cases_of(split[int(k)].validation, bundle, look) for k in folds)
         start, rng = Grading.of(bundle, first[0][0].summaries.shape[1]), np.random.default_rng(0)
@@ -82,10 +94,12 @@ def main(model: str, data: str, *folds: str) -> None:
             for sample, cases in [("not adapted", []), *samples(ours, rng)]:
                 grading = fit(cases, start) if cases else start
                 found.setdefault(sample, {}).setdefault(name, []).append(errors(grading, theirs))
+    cell = "{:.2f} / {:.0%} / {:.2f}".format
     rows = [
-        {"fitted on": sample} | {name: "{:.2f}, {:.0%}".format(*np.mean(each, 0)) for name, each in looks.items()}
+        {"fitted on": sample} | {name: cell(*np.mean(each, 0)) for name, each in looks.items()}
         for sample, looks in found.items()
     ]
+    print("Mean error on stills / MES 3 stills graded 0 or 1 / mean error on simulated procedures")
     print(tabulate(rows, "keys", "github"))
 
 
