@@ -12,22 +12,17 @@ def calibrated(logits: np.ndarray, calibration: dict[str, Any]) -> np.ndarray:
 
 
 def fit_calibration(
-    logits: np.ndarray,
-    grades: np.ndarray,
-    weights: np.ndarray | None = None,
-    bias: bool = False,
-    pull: float | np.ndarray = 1.0,
+    logits: np.ndarray, grades: np.ndarray, weights: np.ndarray | None = None, bias: bool = False
 ) -> dict[str, Any]:
     """A temperature, which changes no frame's grade, and optionally a bias per grade, which does.
 
-    The pull towards "no change" keeps a handful of stills from giving extreme values. As an array, it is for the
-    temperature's logarithm and then each bias.
+    The weak pull towards "no change" keeps a handful of stills from giving extreme values.
     """
     targets = (1 - np.abs(grades[:, None] - np.arange(4))).clip(0)
 
     def cost(x: np.ndarray) -> float:
         losses = -(targets * log_softmax(logits / np.exp(x[0]) + bias * x[1:], 1)).sum(1)
-        return float(np.average(losses, weights=weights) + (pull * x**2).sum() / len(grades))
+        return float(np.average(losses, weights=weights) + (x**2).sum() / len(grades))
 
     best = minimize(cost, np.zeros(5), method="L-BFGS-B", bounds=[(-3, 4)] * 5).x
     return {"temperature": round(float(np.exp(best[0])), 4), "bias": (bias * best[1:]).round(4).clip(-4).tolist()}

@@ -9,20 +9,19 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import log_softmax
 
-from .calibrate import calibrated, fit_calibration
+from .calibrate import calibrated
 from .site_data import VIDEO_FPS, Case
 
 _GRADES = np.arange(4)
 # How far a correction may be expected to move the log-probabilities: standard deviations of its prior.
 _ALONG_SCALE, _BY_GRADE, _OFFSET = 1.0, 0.5, 1.0
+_TEMPERATURE = 0.3  # the same for the change in the temperature's logarithm
 _UNSEEN = 0.1  # cases that each grade is taken to have beyond its own
-_FILL = 0.4  # stand-ins fill a grade up to this share of the commonest one
-_CALIBRATION = 0.3, 1.5  # standard deviations of the prior: the temperature's logarithm, and the bias
 _VIDEO_WORTH = 4.0  # stills; a video's frames share a patient, and their grades are inferred
-_WORST_S, _WORST_SHARE = 5.0, 0.25  # the seconds that carry a video's grade, and their least share of its worth
+_WORST_S = 5.0  # the seconds that are sure to show a video's grade
 _EXTENT = 0.5  # the share of its other frames expected to show that grade too
 _VIDEO_FRAMES = 40  # the most of those that are used
 
@@ -60,7 +59,8 @@ def _of_video(case: Case, own: np.ndarray, calibration: dict[str, Any]) -> Examp
     rest = rest[:: 1 + len(rest) // _VIDEO_FRAMES]
     milder = own.argmax() > _GRADES
     likely = (probabilities[rest] + 1e-9) * (_EXTENT * own + (1 - _EXTENT) * milder / max(milder.sum(), 1))
-    share = max(_WORST_SHARE, len(worst) / len(order))
+    # More weight on the worst seconds would teach the model to grade down: they are where it errs upwards.
+    share = len(worst) / len(order)
     targets = [
         np.tile(own * share / len(worst), (len(worst), 1)),
         likely / likely.sum(1, keepdims=True) * (1 - share) / max(len(rest), 1),
@@ -81,7 +81,7 @@ def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correctio
     unit = np.sqrt(np.average((examples.summaries**2).sum(1), weights=worth[:, 0])) + 1e-9
     inputs = np.column_stack([(examples.summaries - centre) / unit, np.full(len(worth), _OFFSET)])
     directions = np.vstack([_ALONG_SCALE * (_GRADES - 1.5), _BY_GRADE * np.eye(4)])
-    start = _scores(examples.logits, calibration) + np.log(targets.sum(0) + _UNSEEN)
+    start = examples.logits / calibration["temperature"] + calibration["bias"] + _log_shares(targets)
 
     def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(start + inputs @ x.reshape(-1, len(directions)) @ directions, 1)
@@ -95,25 +95,19 @@ def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correctio
 
 
 def recalibrate(logits: np.ndarray, targets: np.ndarray, start: dict[str, Any]) -> dict[str, Any]:
-    """A temperature and a bias for each grade, from corrected logits of cases that the correction did not see."""
-    scores, likely = _stand_ins()
-    counts = targets.sum(0)
-    scores = np.concatenate([_scores(logits, start), scores])
-    weights = np.concatenate([targets, likely * (_FILL * counts.max() - counts).clip(0)]).ravel()
-    pull = 0.5 / np.repeat(_CALIBRATION, (1, 4)) ** 2 / weights.mean()
-    change = fit_calibration(np.repeat(scores, 4, 0), np.tile(_GRADES, len(scores)), weights, bias=True, pull=pull)
-    return {
-        "temperature": round(start["temperature"] * change["temperature"], 4),
-        "bias": (np.array(start["bias"]) / change["temperature"] + change["bias"]).round(4).tolist(),
-    }
+    """A new temperature, from corrected logits of cases that the correction did not see.
+
+    The bias stays: fitted here, it would learn the sample's shares of the grades after all.
+    """
+    offset = start["bias"] + _log_shares(targets)
+
+    def cost(change: float) -> float:
+        logs = log_softmax(logits / (start["temperature"] * np.exp(change)) + offset, 1)
+        return (change / _TEMPERATURE) ** 2 / 2 - (targets * logs).sum()
+
+    best = minimize_scalar(cost, bounds=(-3, 3), method="bounded").x
+    return start | {"temperature": round(float(start["temperature"] * np.exp(best)), 4)}
 
 
-def _stand_ins() -> tuple[np.ndarray, np.ndarray]:
-    """The scores of a calibrated grader along the whole scale, and how each grade's cases are spread over them."""
-    severity = np.linspace(-1, 4, 26)[:, None]
-    probabilities = 0.96 * softmax(-(((severity - _GRADES) / 0.6) ** 2) / 2, 1) + 0.01
-    return np.log(probabilities), probabilities / probabilities.sum(0)
-
-
-def _scores(logits: np.ndarray, calibration: dict[str, Any]) -> np.ndarray:
-    return logits.astype(float) / calibration["temperature"] + calibration["bias"]
+def _log_shares(targets: np.ndarray) -> np.ndarray:
+    return np.log(targets.sum(0) + _UNSEEN)
