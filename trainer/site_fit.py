@@ -19,10 +19,10 @@ _GRADES = np.arange(4)
 # How far a correction may be expected to move the log-probabilities: standard deviations of its prior.
 _ALONG_SCALE, _BY_GRADE, _OFFSET = 1.0, 0.5, 1.0
 _TEMPERATURE = 0.3  # the same for the change in the temperature's logarithm
-_UNSEEN = 0.1  # cases that each grade is taken to have beyond its own
+_UNSEEN = 0.01  # cases that each grade is taken to have beyond its own
 _VIDEO_WORTH = 4.0  # stills; a video's frames share a patient, and their grades are inferred
 _WORST_S = 5.0  # the seconds that are sure to show a video's grade
-_EXTENT = 0.5  # the share of its other frames expected to show that grade too
+_EXTENT = 0.75  # the share of its other frames expected to show that grade too
 _VIDEO_FRAMES = 40  # the most of those that are used
 
 
