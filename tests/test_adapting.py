@@ -83,10 +83,10 @@ def test_the_saved_bundle_grades_as_the_fit_that_was_measured(stills, tmp_path, 
         assert grader.grade_still(source.path).probabilities == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize("shift", [-0.8, 0.8])
-def test_a_site_that_the_model_misjudges_is_corrected(shift):
+@pytest.mark.parametrize(("shift", "count"), [(-0.8, 12), (0.8, 9)])
+def test_a_site_that_the_model_misjudges_is_corrected(shift, count):
     rng = np.random.default_rng(0)
-    after = fit(cases(rng, [12] * 4, shift), START)
+    after = fit(cases(rng, [count] * 4, shift), START)
     found = compare(cases(rng, [100] * 4, shift), START, after)
     assert found["before"]["stills"]["accuracy"] < 0.55 and found["after"]["stills"]["accuracy"] > 0.72
     assert found["after"]["stills"]["ece"] < 0.1 and found["change"]["stills"]["p"] < 0.001
@@ -113,8 +113,8 @@ def test_the_healthy_part_of_a_sick_patients_video_is_not_learnt_as_disease():
 @pytest.mark.parametrize(("count", "verdict"), [(1, "may be chance"), (20, "More than chance")])
 def test_a_change_is_called_real_only_on_enough_patients(count, verdict):
     rng = np.random.default_rng(0)
-    after = fit(cases(rng, [12] * 4, 1), START)
+    after = fit(cases(rng, [9] * 4, 1), START)
     held_out = cases(rng, [count] * 4, 1)
-    [better] = advice({"patients_by_grade": [12] * 4, **compare(held_out, START, after)})
+    [better] = advice({"patients_by_grade": [9] * 4, **compare(held_out, START, after)})
     assert verdict in better
-    assert "lowered the QWK" in list(advice({"patients_by_grade": [12] * 4, **compare(held_out, after, START)}))[-1]
+    assert "lowered the QWK" in list(advice({"patients_by_grade": [9] * 4, **compare(held_out, after, START)}))[-1]
