@@ -20,9 +20,11 @@ _GRADES = np.arange(4)
 _ALONG_SCALE, _BY_GRADE, _OFFSET = 1.0, 0.5, 1.0
 _TEMPERATURE = 0.3  # the same for the change in the temperature's logarithm
 _UNSEEN = 0.01  # cases that each grade is taken to have beyond its own
+_LEAD, _LEAD_VARIANCE = 1.0, 2.0  # a case's log-odds of its own grade against another: the least mean, and its spread
 _VIDEO_WORTH = 4.0  # stills; a video's frames share a patient, and their grades are inferred
 _WORST_S = 5.0  # the seconds that are sure to show a video's grade
 _EXTENT = 0.75  # the share of its other frames expected to show that grade too
+_TRUST = 0.5  # how far the video's own frames overrule that
 _VIDEO_FRAMES = 40  # the most of those that are used
 
 
@@ -58,12 +60,16 @@ def _of_video(case: Case, own: np.ndarray, calibration: dict[str, Any]) -> Examp
     worst, rest = np.split(order, [round(_WORST_S * VIDEO_FPS)])
     rest = rest[:: 1 + len(rest) // _VIDEO_FRAMES]
     milder = own.argmax() > _GRADES
-    likely = (probabilities[rest] + 1e-9) * (_EXTENT * own + (1 - _EXTENT) * milder / max(milder.sum(), 1))
+    shares = expected = _EXTENT * own + (1 - _EXTENT) * milder / max(milder.sum(), 1)
+    for _ in range(10):
+        likely = (probabilities[rest] + 1e-9) * shares
+        likely /= likely.sum(1, keepdims=True)
+        shares = (1 - _TRUST) * expected + _TRUST * likely.sum(0) / max(len(rest), 1)
     # More weight on the worst seconds would teach the model to grade down: they are where it errs upwards.
     share = len(worst) / len(order)
     targets = [
         np.tile(own * share / len(worst), (len(worst), 1)),
-        likely / likely.sum(1, keepdims=True) * (1 - share) / max(len(rest), 1),
+        likely * (1 - share) / max(len(rest), 1),
     ]
     rows = np.concatenate([worst, rest])
     return Examples(case.logits[rows], case.summaries[rows], _VIDEO_WORTH * np.concatenate(targets))
@@ -73,7 +79,7 @@ def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correctio
     """The likeliest correction under a Gaussian prior, which favours moving a frame up or down the scale.
 
     The sample's own share of each grade is added to the scores while fitting, and left out afterwards. So the
-    correction learns only to tell the grades in the sample apart.
+    correction learns to tell the grades in the sample apart, and holds back a rarer one only where that takes over.
     """
     targets, worth = examples.targets, examples.targets.sum(1, keepdims=True)
     centre = np.average(examples.summaries, 0, worth[:, 0])
@@ -81,17 +87,32 @@ def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correctio
     unit = np.sqrt(np.average((examples.summaries**2).sum(1), weights=worth[:, 0])) + 1e-9
     inputs = np.column_stack([(examples.summaries - centre) / unit, np.full(len(worth), _OFFSET)])
     directions = np.vstack([_ALONG_SCALE * (_GRADES - 1.5), _BY_GRADE * np.eye(4)])
-    start = examples.logits / calibration["temperature"] + calibration["bias"] + _log_shares(targets)
+    start = examples.logits / calibration["temperature"] + calibration["bias"]
 
     def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(start + inputs @ x.reshape(-1, len(directions)) @ directions, 1)
-        gradient = inputs.T @ (worth * np.exp(logs) - targets) @ directions.T
-        return x @ x / 2 - (targets * logs).sum(), x + gradient.ravel()
+        scores = start + inputs @ x.reshape(-1, len(directions)) @ directions
+        logs = log_softmax(scores + _log_shares(targets), 1)
+        takeover, slopes = _takeover(scores, targets)
+        gradient = inputs.T @ (worth * np.exp(logs) - targets + slopes) @ directions.T
+        return x @ x / 2 - (targets * logs).sum() + takeover, x + gradient.ravel()
 
     best = minimize(cost, np.zeros(inputs.shape[1] * len(directions)), jac=True, method="L-BFGS-B").x
     change = calibration["temperature"] * best.reshape(-1, len(directions)) @ directions
     weight = change[:-1].T / unit
     return Correction(weight, _OFFSET * change[-1] - weight @ centre)
+
+
+def _takeover(scores: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
+    """The cost, and its gradient, of a rarer grade that outscores a grade on that grade's own cases.
+
+    A sound model favours the true grade on average, whatever the sample's shares. One that does costs nothing here.
+    """
+    counts = targets.sum(0)
+    members = targets / (counts + 1e-9)
+    means = members.T @ scores  # true grade x scored grade
+    short = (_LEAD - (means.diagonal()[:, None] - means)).clip(0)
+    pull = (counts[:, None] - counts).clip(0) * short / _LEAD_VARIANCE
+    return (pull * short).sum() / 2, members @ (pull - np.diag(pull.sum(1)))
 
 
 def recalibrate(logits: np.ndarray, targets: np.ndarray, start: dict[str, Any]) -> dict[str, Any]:
