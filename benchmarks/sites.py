@@ -23,7 +23,7 @@ from trainer.simulate import simulate
 from trainer.site_data import Case, case_of
 from trainer.weights import load_network
 
-DRAWS = 5
+DRAWS = 3
 LOOKS: dict[str, Callable[[Pixels], Pixels]] = {
     "unchanged": lambda image: image,
     "vivid": lambda image: degrade.sharpen(degrade.tint(degrade.enhance(image, 2.5, 6), 1.3, -10), 1.5),

@@ -102,6 +102,14 @@ def test_a_grade_that_the_sample_lacks_is_still_given(counts, seed):
         assert (given == grade).mean() > 0.4 and (abs(given - grade) > 1).mean() < 0.05
 
 
+@pytest.mark.parametrize(("grade", "shift"), [(0, 1.5), (1, -1), (2, 1), (3, -1.5)])
+def test_a_sample_of_one_grade_that_the_model_misjudges_is_corrected(grade, shift):
+    rng = np.random.default_rng(0)
+    counts = 30 * (np.arange(4) == grade)
+    after, held_out = fit(cases(rng, counts, shift), START), cases(rng, 5 * counts, shift)
+    assert (graded(START, held_out) == grade).mean() < 0.2 and (graded(after, held_out) == grade).mean() > 0.5
+
+
 def test_the_healthy_part_of_a_sick_patients_video_is_not_learnt_as_disease():
     rng = np.random.default_rng(0)
     videos = [case(rng, [0] * 110 + [grade] * 10) for grade in range(4) for _ in range(5)]
