@@ -24,7 +24,7 @@ _LEAD, _LEAD_VARIANCE = 1.0, 2.0  # a case's log-odds of its own grade against a
 _VIDEO_WORTH = 4.0  # stills; a video's frames share a patient, and their grades are inferred
 _WORST_S = 5.0  # the seconds that are sure to show a video's grade
 _EXTENT = 0.75  # the share of its other frames expected to show that grade too
-_TRUST = 0.5  # how far the video's own frames overrule that
+_TRUST = 0.5  # how far its own frames overrule that: less learns healthy bowel as sick, more corrects too little
 _VIDEO_FRAMES = 40  # the most of those that are used
 
 
