@@ -7,8 +7,17 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 
+def calibrated_scores(logits: np.ndarray, calibration: dict[str, Any]) -> np.ndarray:
+    return logits / calibration["temperature"] + calibration["bias"]
+
+
 def calibrated(logits: np.ndarray, calibration: dict[str, Any]) -> np.ndarray:
-    return softmax(logits / calibration["temperature"] + calibration["bias"], -1)
+    return softmax(calibrated_scores(logits, calibration), -1)
+
+
+def targets_of(grades: np.ndarray | float) -> np.ndarray:
+    """An in-between grade is shared between its neighbours."""
+    return (1 - np.abs(np.subtract.outer(grades, np.arange(4)))).clip(0)
 
 
 def fit_calibration(
@@ -18,7 +27,7 @@ def fit_calibration(
 
     The weak pull towards "no change" keeps a handful of stills from giving extreme values.
     """
-    targets = (1 - np.abs(grades[:, None] - np.arange(4))).clip(0)
+    targets = targets_of(grades)
 
     def cost(x: np.ndarray) -> float:
         losses = -(targets * log_softmax(logits / np.exp(x[0]) + bias * x[1:], 1)).sum(1)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
-from .calibrate import calibrated
+from .calibrate import calibrated, calibrated_scores, targets_of
 from .site_data import VIDEO_FPS, Case
 
 _GRADES = np.arange(4)
@@ -48,7 +48,7 @@ class Correction:
 def examples_of(cases: Sequence[Case], calibration: dict[str, Any]) -> Examples:
     parts = []
     for case in cases:
-        own = (1 - np.abs(case.source.grade - _GRADES)).clip(0)
+        own = targets_of(case.source.grade)
         parts.append(_of_video(case, own, calibration) if case.is_video else (case.logits, case.summaries, own[None]))
     return Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -87,11 +87,11 @@ def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correctio
     unit = np.sqrt(np.average((examples.summaries**2).sum(1), weights=worth[:, 0])) + 1e-9
     inputs = np.column_stack([(examples.summaries - centre) / unit, np.full(len(worth), _OFFSET)])
     directions = np.vstack([_ALONG_SCALE * (_GRADES - 1.5), _BY_GRADE * np.eye(4)])
-    start = examples.logits / calibration["temperature"] + calibration["bias"]
+    start, log_shares = calibrated_scores(examples.logits, calibration), _log_shares(targets)
 
     def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
         scores = start + inputs @ x.reshape(-1, len(directions)) @ directions
-        logs = log_softmax(scores + _log_shares(targets), 1)
+        logs = log_softmax(scores + log_shares, 1)
         takeover, slopes = _takeover(scores, targets)
         gradient = inputs.T @ (worth * np.exp(logs) - targets + slopes) @ directions.T
         return x @ x / 2 - (targets * logs).sum() + takeover, x + gradient.ravel()
@@ -103,9 +103,9 @@ def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correctio
 
 
 def _takeover(scores: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
-    """The cost, and its gradient, of a rarer grade that outscores a grade on that grade's own cases.
+    """The cost, and its gradient, of a rarer grade that comes within `_LEAD` of a grade on that grade's own cases.
 
-    A sound model favours the true grade on average, whatever the sample's shares. One that does costs nothing here.
+    A sound model favours the true grade on average, whatever the sample's shares. A clear lead costs nothing here.
     """
     counts = targets.sum(0)
     members = targets / (counts + 1e-9)
