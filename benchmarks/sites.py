@@ -1,7 +1,7 @@
 """python -m benchmarks.sites BUNDLE DATA FOLD FOLD
 
 What adapting does at simulated sites. A site's sample is drawn from one fold and measured on the whole of the other,
-both ways round, so the bundle must have been trained on neither.
+both ways round, so the bundle must have been trained on neither: see `benchmarks.stand_in`.
 """
 
 import sys
@@ -18,7 +18,6 @@ from trainer import degrade
 from trainer.adapt import Grading, fit
 from trainer.data import Still, load_data
 from trainer.dataset import cached_picture
-from trainer.predict import CLEAN, Predictions
 from trainer.simulate import simulate
 from trainer.site_data import Case, case_of
 from trainer.weights import load_network
@@ -76,7 +75,7 @@ def errors(grading: Grading, pools: list[list[Case]]) -> tuple[float, float, flo
     grades = np.repeat(range(4), [len(pool) for pool in pools])
     probabilities = np.array([grading(case) for pool in pools for case in pool])
     off = np.abs(probabilities.argmax(1) - grades)
-    procedures = simulate(Predictions([], grades, [], {CLEAN: probabilities}), 4, (2, 10))
+    procedures = simulate(probabilities, grades, 4, (2, 10))
     return (
         float(np.mean([off[grades == grade].mean() for grade in range(4)])),
         float((off[grades == 3] > 1).mean()),

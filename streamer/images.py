@@ -7,12 +7,13 @@ from pathlib import Path
 
 from .errors import GraderError
 from .gate import READABLE, assess
-from .intake import UNFAMILIAR, Sample, classify
+from .intake import Sample, classify
 from .model import Model
 from .output.pictures import with_heat
 from .picture import Pixels, box_of, resize
 from .settings import Settings
 from .stills import crop_picture, read_still
+from .unfamiliar import UNFAMILIAR
 
 log = logging.getLogger("streamer")
 

@@ -14,8 +14,6 @@ from .prepare import Preparation
 from .settings import Settings
 from .sources.shrink import Shrinker
 
-# Above this a frame is unlike the training data. It is still graded: the severest frames are among the least familiar.
-UNFAMILIAR = 1.0
 PICTURE_SIDE = 400  # of the pictures that a run keeps
 
 

@@ -7,7 +7,6 @@ from streamer.rule import Frames, Rule, judge
 from trainer.calibrate import calibrated, calibration_error, fit_calibration
 from trainer.familiarity import Familiarity
 from trainer.metrics import figures, intervals
-from trainer.predict import CLEAN, Predictions
 from trainer.simulate import PATCH_S, STEP_S, Procedure, compare_rules, fit_rule, simulate
 
 
@@ -59,9 +58,9 @@ def test_unfamiliarity_passes_new_frames_of_the_same_kind_and_flags_a_shift():
 
 def test_only_lingering_views_outlast_a_patch():
     probabilities = np.random.default_rng(0).dirichlet(np.ones(4), 40_000)
-    predictions = Predictions([], np.arange(40_000) % 4, [], {CLEAN: probabilities})
+    predictions = probabilities, np.arange(40_000) % 4
     brief, lingering = (
-        np.diff(np.flatnonzero(np.diff(simulate(predictions, 1, (40,), lingering=each)[0].frames.probabilities[:, 0])))
+        np.diff(np.flatnonzero(np.diff(simulate(*predictions, 1, (40,), lingering=each)[0].frames.probabilities[:, 0])))
         * STEP_S
         for each in (False, True)
     )
@@ -72,9 +71,9 @@ def test_only_lingering_views_outlast_a_patch():
 def test_simulated_errors_defeat_the_maximum_and_the_mean_but_not_the_rule():
     rng, grades = np.random.default_rng(0), np.arange(800) % 4
     seen = grades + 0.3 * rng.standard_normal(800)
-    predictions = Predictions([], grades, [], {CLEAN: softmax(-4 * (seen[:, None] - np.arange(4)) ** 2, 1)})
-    rule = fit_rule(simulate(predictions, 4, (2, 10), seed=1), Rule())
-    rows = {(row["case"], row["minutes"]): row for row in compare_rules(simulate(predictions, 10, (2, 40)), rule)}
+    predictions = softmax(-4 * (seen[:, None] - np.arange(4)) ** 2, 1), grades
+    rule = fit_rule(simulate(*predictions, 4, (2, 10), seed=1), Rule())
+    rows = {(row["case"], row["minutes"]): row for row in compare_rules(simulate(*predictions, 10, (2, 40)), rule)}
     for minutes in (2, 40):
         assert rows["MES 1", minutes]["too high"] <= 0.1
         assert rows["MES 0 with a severe patch", minutes]["sustained"] >= 0.8

@@ -18,7 +18,6 @@ from .calibrate import calibrated
 from .data import Data, check_readable
 from .folds import make_folds
 from .metrics import figures, number, wilcoxon_p
-from .predict import CLEAN, Predictions
 from .simulate import Procedure, fit_rule, simulate
 from .site_data import VIDEO_FPS, Case, is_video, read_case
 from .site_fit import Correction, examples_of, fit_correction, recalibrate
@@ -116,7 +115,7 @@ def _fit_rule(predicted: Sequence[tuple[Case, Frames]], start: Rule) -> Rule:
     stills = [(case.source.grade, frames.probabilities[0]) for case, frames in predicted if not case.is_video]
     grades = np.array([grade for grade, _ in stills])
     if all((grades == grade).sum() >= 10 for grade in GRADES):
-        procedures += simulate(Predictions([], grades, [], {CLEAN: np.array([p for _, p in stills])}), 15, (2, 20))
+        procedures += simulate(np.array([p for _, p in stills]), grades, 15, (2, 20))
     return fit_rule(procedures, start)
 
 

@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from accelerate import PartialState
 from tabulate import tabulate
@@ -101,10 +102,11 @@ def simulate(arguments: Namespace) -> None:
     recipe = Recipe(**read_json(arguments.run / run.ABOUT)["recipe"])
     _, probabilities = evaluation.evaluate(arguments.run, recipe, arguments.folds)
     print("Simulated procedures: the share that each rule grades right, then how the sustained rule errs.")
+    views = np.stack(list(probabilities.logits.values()), 1)
     for lingering in (False, True):
         if lingering:
             print("With lingering views:")
-        procedures = simulation.simulate(probabilities, max(arguments.repeats, 1), lingering=lingering)
+        procedures = simulation.simulate(views, probabilities.grades, max(arguments.repeats, 1), lingering=lingering)
         _table(simulation.compare_rules(procedures, Rule()), digits=2)
 
 

@@ -12,6 +12,7 @@ import torch
 from streamer.bundle import Bundle
 from streamer.errors import GraderError
 from streamer.files import read_json, write_json
+from streamer.prepare import Preparation
 
 from .data import Data, Fold, Still, check_readable
 from .degrade import SHIFTS
@@ -105,16 +106,20 @@ def _claim(out: Path, recipe: Recipe, data: Data, folds: dict[int, Fold]) -> dic
     return about
 
 
+def familiarity_of(network: Network, stills: Sequence[Still], preparation: Preparation) -> Familiarity:
+    sample = stills[:: 1 + len(stills) // 2000]
+    views = [None, SHIFTS["soft, pale video"]]  # video of familiar disease is familiar
+    pooled = np.stack([infer(network, sample, preparation, view)[1] for view in views], 1)
+    return Familiarity.fit(torch.from_numpy(pooled))
+
+
 def _bundle(
     out: Path, recipe: Recipe, network: Network, stills: list[Still], about: dict[str, Any], results: dict[str, Any]
 ) -> Bundle:
-    sample = stills[:: 1 + len(stills) // 2000]
-    views = [None, SHIFTS["soft, pale video"]]  # video of familiar disease is familiar
-    pooled = np.stack([infer(network, sample, recipe.preparation, view)[1] for view in views], 1)
     return save_bundle(
         out / "bundle",
         network,
-        Familiarity.fit(torch.from_numpy(pooled)),
+        familiarity_of(network, stills, recipe.preparation),
         recipe.model,
         recipe.preparation,
         name=out.resolve().name,

@@ -18,8 +18,6 @@ from streamer.moments import Moment, worst_moments
 from streamer.output.report import BORDERLINE
 from streamer.rule import KINDS, Frames, Rule, Stretch, Verdict, judge
 
-from .predict import Predictions
-
 STEP_S = 0.5
 PATCH_S = 5.0
 MINUTES = (2, 10, 40)
@@ -40,26 +38,31 @@ class Procedure:
 
 
 def simulate(
-    probabilities: Predictions,
+    views: np.ndarray,
+    grades: np.ndarray,
     repeats: int,
     minutes: Sequence[float] = MINUTES,
     seed: int = 0,
     lingering: bool = False,
 ) -> list[Procedure]:
-    views = np.stack(list(probabilities.logits.values()), 1)
-    pools = [views[probabilities.grades == grade].reshape(-1, 4) for grade in GRADES]
+    """`views` has a row for each still of `grades`: its probabilities, under one shift or along an axis of several.
+
+    Values after a view's four probabilities stay with them.
+    """
+    width = views.shape[-1]
+    pools = [views[grades == grade].reshape(-1, width) for grade in GRADES]
     if empty := [grade for grade in GRADES if not len(pools[grade])]:
         raise GraderError(f"procedures can't be simulated without stills of MES {empty[0]}")
     rng = np.random.default_rng(seed)
 
-    def series(grades: np.ndarray, steps: int) -> np.ndarray:
-        drawn = np.empty((len(grades), 4))
+    def series(shown: np.ndarray, steps: int) -> np.ndarray:
+        drawn = np.empty((len(shown), width))
         for grade, pool in enumerate(pools):
-            drawn[grades == grade] = rng.choice(pool, (grades == grade).sum())
+            drawn[shown == grade] = rng.choice(pool, (shown == grade).sum())
         if lingering:
-            lengths = np.round(np.maximum(2 * rng.lognormal(0, 0.65, len(grades)), 1) / STEP_S).astype(int)
+            lengths = np.round(np.maximum(2 * rng.lognormal(0, 0.65, len(shown)), 1) / STEP_S).astype(int)
         else:
-            lengths = rng.integers(round(1 / STEP_S), round(4 / STEP_S) + 1, len(grades))
+            lengths = rng.integers(round(1 / STEP_S), round(4 / STEP_S) + 1, len(shown))
         return np.repeat(drawn, lengths, 0)[:steps]
 
     procedures = []

@@ -34,7 +34,7 @@ class Display:
 
     def frame(self, reading: Reading) -> None:
         with self._lock:
-            keys = ("source", "time_s", "state", "grade", "confidence", "probabilities")
+            keys = ("source", "time_s", "state", "grade", "confidence", "probabilities", "unfamiliar")
             self._event("frame", {key: getattr(reading, key) for key in keys})
             self._latest[reading.source] = reading
             if time.monotonic() - self._shown > (0.2 if self._terminal else 5):
@@ -63,7 +63,7 @@ class Display:
             where += f" of {clock(reading.length_s)}"
             if reading.time_s > 1:
                 where += f", {clock((time.monotonic() - self._began) * (reading.length_s / reading.time_s - 1))} left"
-        return f"{reading.source}: {where}: {grade}"
+        return f"{reading.source}: {where}: {grade}{', unfamiliar picture' if reading.unfamiliar else ''}"
 
 
 def summary(folder: Path, report: Report) -> str:

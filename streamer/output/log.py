@@ -37,6 +37,7 @@ class Facts:
     dropped: int = 0
     damaged: int = 0
     unfamiliar: int = 0
+    unfamiliar_stretches: list[list[float]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     performance: dict[str, Any] = field(default_factory=dict)
 

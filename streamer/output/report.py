@@ -9,6 +9,7 @@ from ..gate import OUTSIDE, READABLE
 from ..grades import GRADES, NOTICE
 from ..moments import Moment, worst_moments
 from ..rule import Frames, Rule, Stretch, Verdict, judge
+from ..unfamiliar import among
 from .log import Facts, Log
 
 BORDERLINE = 0.6  # confidence below this asks for a reader
@@ -93,7 +94,8 @@ def build_report(log: Log, facts: Facts) -> Report:
     unfamiliar = min(facts.unfamiliar / len(frames.times), 1) if len(frames.times) else None
     warnings = ["Too little of the video is readable to give a grade."]
     if verdict:
-        warnings = _doubts(verdict, log, readable_s, ended_s - began_s, unfamiliar or 0)
+        warnings = _doubts(verdict, log, readable_s, ended_s - began_s)
+        warnings += _unfamiliar_doubt(verdict, log, rule, unfamiliar or 0, facts.unfamiliar_stretches)
     warnings += [f"Incomplete: {problem}." for problem in problems]
     return Report(
         status="ungradable" if verdict is None else "partial" if problems else "complete",
@@ -134,7 +136,7 @@ def remission(mes: int) -> dict[str, bool]:
     return {"mes_0": mes == 0, "mes_0_or_1": mes <= 1}
 
 
-def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float, unfamiliar: float) -> list[str]:
+def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float) -> list[str]:
     doubts = []
     if verdict.confidence < BORDERLINE:
         doubts.append(f"The grade is borderline (confidence {round(verdict.confidence, 3):.0%}).")
@@ -144,11 +146,22 @@ def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float, un
         )
     if readable_s < max(SHORT_S, POOR_COVERAGE * examined_s):
         doubts.append(f"Coverage is poor: {readable_s:.0f} s of the {examined_s:.0f} s examined are readable.")
-    if unfamiliar > UNFAMILIAR_SHARE:
-        doubts.append(f"The video is unlike the model's training data ({unfamiliar:.0%} of its readable frames).")
     if log.interval_s > 1.05:
         doubts.append(f"Frames are {log.interval_s:.1f} s apart, so short findings may be missed or overweighted.")
     return doubts
+
+
+def _unfamiliar_doubt(verdict: Verdict, log: Log, rule: Rule, share: float, stretches: list[list[float]]) -> list[str]:
+    """Skin or a room can pass the gate, and the model then grades it as surely as it does the bowel."""
+    if share > UNFAMILIAR_SHARE:
+        return [f"The video is unlike the model's training data ({share:.0%} of its readable frames)."]
+    rest = verdict_of(readable_frames(log, ~among(stretches, log.times)), 0, rule) if stretches else verdict
+    if rest and rest.mes >= verdict.mes:
+        return []
+    return [
+        f"MES {verdict.mes} rests on frames that are unlike the model's training data; the others "
+        f"{f'give MES {rest.mes}' if rest else 'are too few to grade'}. Check that the evidence shows the bowel."
+    ]
 
 
 def _rounded(stretch: Stretch | Moment) -> dict[str, float]:

@@ -14,11 +14,12 @@ import numpy as np
 from .. import sample as synthetic
 from ..errors import GraderError
 from ..files import write_json
-from ..intake import UNFAMILIAR, Sample
+from ..intake import Sample
 from ..model import Model
 from ..picture import Pixels
 from ..settings import Settings
 from ..smoothing import Smoother
+from ..unfamiliar import UNFAMILIAR, UnfamiliarStretches
 from .log import FACTS, FRAMES, HEADER, Facts, format_row
 from .pictures import PICTURES, format_picture
 from .publish import OUTPUT_FILES, publish
@@ -39,6 +40,7 @@ class Reading:
     probabilities: tuple[float, ...] | None  # this frame's own
     length_s: float | None  # the recording's, where it is known
     picture: Pixels | None = field(default=None, repr=False, compare=False)  # squashed to a square, for a preview
+    unfamiliar: bool = False  # the last second is unlike the model's training data
 
 
 def holds_a_run(folder: Path) -> bool:
@@ -58,6 +60,7 @@ class Run:
     ) -> None:
         rule = settings.rule or model.bundle.rule
         self.folder, self._settings, self._length_s = folder, settings, length_s
+        self._unfamiliar = UnfamiliarStretches()
         self.facts = Facts(
             source=source,
             started=datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -65,6 +68,7 @@ class Run:
             model=model.summary(),
             fps=settings.fps,
             rule=asdict(rule),
+            unfamiliar_stretches=self._unfamiliar.found,
         )
         self._smooth, self._seen = Smoother(rule.smooth_s), model.bundle.preparation.crop
         self._files: dict[str, TextIO] = {}
@@ -75,11 +79,13 @@ class Run:
     def add(self, sample: Sample, received: float | None = None) -> Reading:
         """Smooth and log a frame. `received` is a live frame's arrival, by `time.perf_counter`."""
         grade = confidence = own = None
+        time_s, unfamiliar = round(sample.time_s, 3), False
         if sample.probabilities is not None:
             rounded = sample.probabilities.astype(float).round(4)  # as logged, so that a rescore smooths alike
-            smoothed = self._smooth(round(sample.time_s, 3), rounded)
+            smoothed = self._smooth(time_s, rounded)
             grade, confidence, own = int(smoothed.argmax()), round(float(smoothed.max()), 4), tuple(rounded.tolist())
             self.facts.unfamiliar += sample.unfamiliarity > UNFAMILIAR
+            unfamiliar = self._unfamiliar.add(time_s, sample.unfamiliarity)
         elif sample.state == "gap":
             self._smooth.reset()
         if received is not None:
@@ -96,14 +102,7 @@ class Run:
         except OSError as error:
             raise self._unwritable(error) from error
         return Reading(
-            self.facts.source,
-            round(sample.time_s, 3),
-            sample.state,
-            grade,
-            confidence,
-            own,
-            self._length_s,
-            sample.square,
+            self.facts.source, time_s, sample.state, grade, confidence, own, self._length_s, sample.square, unfamiliar
         )
 
     def finish(self) -> Report:
