@@ -198,6 +198,7 @@ def test_live(page, address, source):
         page.locator("#camera").get_by_text("Record", exact=True).click()
     press(page, "Start")
     expect(page.locator("#board .now")).to_contain_text("MES 3")
+    expect(page.locator("#board .now")).to_contain_text("Unlike the training data")  # it is a drawing
     page.get_by_role("button", name="Stop", exact=True).first.click()
     expect(page.locator("#board")).to_contain_text("Stopped")
     tab(page, "Review")

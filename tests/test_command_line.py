@@ -35,6 +35,7 @@ def test_the_contracts_files(video, tmp_path, capsys):
     assert all((row["state"] == "readable") == bool(row["grade"]) == bool(row["p0"]) for row in rows)
     events = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [event["event"] for event in events] == ["frame"] * len(rows) + ["report"]
+    assert {event["unfamiliar"] for event in events[:-1]} == {False, True}
 
 
 def test_an_earlier_run_is_never_silently_overwritten(video, run, capsys, monkeypatch):
