@@ -68,18 +68,23 @@ def samples(pools: list[list[Case]], rng: np.random.Generator) -> Iterator[tuple
         yield name, [video(pools, grade, extent, rng) for grade in range(4) for _ in range(4)]
 
 
-def errors(grading: Grading, pools: list[list[Case]]) -> tuple[float, float, float]:
+def errors(grading: Grading, pools: list[list[Case]]) -> tuple[float, ...]:
     """The mean error in grades on stills, with every grade weighted alike; the share of MES 3 stills that is graded 0
-    or 1; and the mean error on procedures simulated from the stills.
+    or 1; and the mean error on procedures simulated from the stills, upwards and downwards.
+
+    Those two stay apart because most of the procedures hide a worse patch, which a model that grades everything too
+    high gets right by accident.
     """
     grades = np.repeat(range(4), [len(pool) for pool in pools])
     probabilities = np.array([grading(case) for pool in pools for case in pool])
     off = np.abs(probabilities.argmax(1) - grades)
     procedures = simulate(probabilities, grades, 4, (2, 10))
+    above = np.array([judge(each.frames, grading.rule).mes - each.grade for each in procedures])
     return (
         float(np.mean([off[grades == grade].mean() for grade in range(4)])),
         float((off[grades == 3] > 1).mean()),
-        float(np.mean([abs(judge(each.frames, grading.rule).mes - each.grade) for each in procedures])),
+        float(above.clip(0).mean()),
+        float((-above).clip(0).mean()),
     )
 
 
@@ -93,12 +98,12 @@ def main(model: str, data: str, *folds: str) -> None:
             for sample, cases in [("not adapted", []), *samples(ours, rng)]:
                 grading = fit(cases, start) if cases else start
                 found.setdefault(sample, {}).setdefault(name, []).append(errors(grading, theirs))
-    cell = "{:.2f} / {:.0%} / {:.2f}".format
+    cell = "{:.2f} / {:.0%} / {:.2f} + {:.2f}".format
     rows = [
         {"fitted on": sample} | {name: cell(*np.mean(each, 0)) for name, each in looks.items()}
         for sample, looks in found.items()
     ]
-    print("Mean error on stills / MES 3 stills graded 0 or 1 / mean error on simulated procedures")
+    print("Mean error on stills / MES 3 stills graded 0 or 1 / mean error on simulated procedures, too high + too low")
     print(tabulate(rows, "keys", "github"))
 
 
