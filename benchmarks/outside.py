@@ -1,10 +1,13 @@
-"""python -m benchmarks.outside BUNDLE DATA PHOTOGRAPHS FOLD...
+"""python -m benchmarks.outside BUNDLE DATA TO_FIT PHOTOGRAPHS FOLD...
 
-What a look outside the body does to a procedure's report, where the gate lets it pass. Procedures are simulated from
-folds that the bundle has not seen (see `benchmarks.stand_in`), and begin with half a minute of a photograph's crops.
+What a look outside the body does to a procedure's report. The bundle has not seen the given folds (see
+`benchmarks.stand_in`), and gets a scene check from the other folds and the photographs in TO_FIT. Procedures are
+simulated from the given folds, and begin with half a minute of those crops of a photograph that pass the gate's
+first step.
 """
 
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
@@ -15,16 +18,21 @@ import numpy as np
 from tabulate import tabulate
 
 from export.parity import in_batches
+from export.targets import export_onnx
+from streamer.bundle import Bundle
 from streamer.files import files_below
 from streamer.gate import READABLE, assess
+from streamer.intake import Sample
 from streamer.model import Model
 from streamer.output.log import Facts, Log
 from streamer.output.report import Report, build_report
 from streamer.picture import Pixels, resize
+from streamer.scenes import LIKELY, SURE, SceneGate
 from streamer.stills import SUFFIXES, read_picture, read_still
 from streamer.unfamiliar import UNFAMILIAR, UnfamiliarStretches
 from trainer import degrade
-from trainer.data import load_data
+from trainer.data import Still, load_data
+from trainer.scene_fit import add_scene_check
 from trainer.simulate import STEP_S, simulate
 
 SIDE = 256
@@ -34,7 +42,7 @@ REPEATS = 100
 
 
 def crops(path: Path, rng: np.random.Generator) -> Iterator[Pixels]:
-    """Those that pass the gate. Every other one has a room's warm light, and compression."""
+    """Those that pass the gate's first step. Every other one has a room's warm light, and compression."""
     image = read_still(path)
     for index in range(CROPS):
         side = round(min(image.shape[:2]) * rng.uniform(0.3, 1))
@@ -46,44 +54,59 @@ def crops(path: Path, rng: np.random.Generator) -> Iterator[Pixels]:
 
 
 def views_of(model: Model, pictures: Iterable[Pixels]) -> np.ndarray:
-    """Each one's four probabilities and its unfamiliarity."""
+    """Each one's four probabilities, its unfamiliarity and its scene score."""
     outputs = in_batches(model.backend, np.stack([model.bundle.preparation(picture) for picture in pictures]))
-    return np.column_stack([outputs.probabilities, outputs.unfamiliarity])
+    return np.column_stack([outputs.probabilities, outputs.unfamiliarity, outputs.scene])
 
 
-def reports_on(model: Model, frames: np.ndarray) -> tuple[Report, Report]:
+def reports_on(model: Model, frames: np.ndarray, checked: bool) -> tuple[Report, Report]:
     """With the share of unfamiliar frames alone, and with their times too."""
-    times, probabilities, scores = np.arange(len(frames)) * STEP_S, frames[:, :4], frames[:, 4]
-    log = Log(times, np.full(len(times), READABLE, object), probabilities, probabilities.argmax(1))
+    times, gate = np.arange(len(frames)) * STEP_S, SceneGate()
+    samples = (
+        Sample(time_s, READABLE, scene=score) for time_s, score in zip(times, checked * frames[:, 5], strict=True)
+    )
+    states = np.array([gate(sample).state for sample in samples], object)
+    read = states == READABLE
+    probabilities, scores = read[:, None] * frames[:, :4], frames[read, 4]
+    log = Log(times, states, probabilities, np.where(read, probabilities.argmax(1), -1))
     facts = Facts(rule=asdict(model.bundle.rule), finished=True, unfamiliar=int((scores > UNFAMILIAR).sum()))
     stretches = UnfamiliarStretches()
-    for time_s, score in zip(times, scores, strict=True):
+    for time_s, score in zip(times[read], scores, strict=True):
         stretches.add(time_s, score)
     return build_report(log, facts), build_report(log, replace(facts, unfamiliar_stretches=stretches.found))
 
 
-def main(bundle: str, data: str, photographs: str, *folds: str) -> None:
-    model, split, rng = Model(bundle), load_data(Path(data)).folds, np.random.default_rng(0)
+def with_check(bundle: Bundle, stills: list[Still], photographs: Path) -> Model:
+    with tempfile.TemporaryDirectory() as scratch:
+        export_onnx(add_scene_check(bundle, stills, photographs, Path(scratch)), None, ("fp32",))
+        return Model(scratch)
+
+
+def main(bundle: str, data: str, to_fit: str, photographs: str, *folds: str) -> None:
+    whole, rng = load_data(Path(data)), np.random.default_rng(0)
+    stills = [still for k in folds for still in whole.folds[int(k)].validation]
+    model = with_check(Bundle.load(bundle), [still for still in whole.stills if still not in stills], Path(to_fit))
     paths = files_below(Path(photographs), SUFFIXES)
     scenes = [views_of(model, passed) for path in paths if (passed := list(crops(path, rng)))]
     print(f"{sum(map(len, scenes))} of {CROPS * len(paths)} crops pass, from {len(scenes)} of {len(paths)} photographs")
-    stills = [still for k in folds for still in split[int(k)].validation]
     pictures = (read_picture(still.path, SIDE) for still in stills)
     views = np.stack([views_of(model, [p, *(shift(p) for shift in degrade.SHIFTS.values())]) for p in pictures])
+    for name, scores in (("those crops", np.vstack(scenes)[:, 5]), ("views of the bowel", views[..., 5])):
+        print(f"Of {scores.size} {name}: {(scores > SURE).sum()} surely scenes, {(scores > LIKELY).sum()} likely")
     procedures = simulate(views, np.array([still.grade for still in stills]), REPEATS, (2, 10))
 
     found = defaultdict(list)
     for procedure, scene in zip(procedures, cycle(scenes)):
         inside = procedure.frames.probabilities
-        outside = rng.choice(scene, OUTSIDE_S // VIEW_S).repeat(round(VIEW_S / STEP_S), 0)
-        for begins, frames in (("inside", inside), ("outside", np.vstack([outside, inside]))):
-            by_share, report = reports_on(model, frames)
+        both = np.vstack([rng.choice(scene, OUTSIDE_S // VIEW_S).repeat(round(VIEW_S / STEP_S), 0), inside])
+        for begins, frames, checked in (("inside", inside, True), ("outside", both, False), ("outside", both, True)):
+            by_share, report = reports_on(model, frames, checked)
             high = (report.mes or 0) > procedure.grade
             asked = by_share.needs_reader, report.needs_reader
-            found[procedure.case, begins].append([high, *(high and not each for each in asked), *asked])
+            found[procedure.case, begins, checked].append([high, *(high and not each for each in asked), *asked])
     rows = [[*key, *(f"{share:.1%}" for share in np.mean(each, 0))] for key, each in found.items()]
-    headers = ["case", "begins", "too high", "and no reader, by share", "by time", "reader asked, by share", "by time"]
-    print(tabulate(rows, headers, "github"))
+    figures = ["too high", "and no reader, by share", "by time", "reader asked, by share", "by time"]
+    print(tabulate(rows, ["case", "begins", "scene check", *figures], "github"))
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def video(pools: list[list[Case]], grade: int, extent: float, rng: np.random.Gen
     shown[: round(40 * extent)] = grade
     views = [pools[each][rng.integers(len(pools[each]))] for each in shown]
     name = f"{rng.integers(2**60)}.mp4"
-    columns = zip(*((view.logits, view.summaries, view.pooled) for view in views), strict=True)
+    columns = zip(*((view.logits, view.summaries, view.moments) for view in views), strict=True)
     arrays = (np.concatenate(column).repeat(3, 0) for column in columns)
     return Case(Still(Path(name), grade, name), np.arange(120.0), *arrays)
 

@@ -1,4 +1,4 @@
-"""A trained network as it is deployed: uint8 frames in; probabilities, heat maps and unfamiliarity out."""
+"""A trained network as it is deployed: uint8 frames in; probabilities, heat maps and scores for the gate out."""
 
 from collections import Counter
 from typing import Any
@@ -14,6 +14,7 @@ from streamer.bundle import Bundle
 from streamer.picture import Pixels
 from trainer.models.base import normalise
 from trainer.models.sop import SOPHead
+from trainer.scene_check import SceneCheck, moments_of
 from trainer.weights import load_network
 
 
@@ -23,6 +24,7 @@ class Deployed(nn.Module):
     def __init__(self, bundle: Bundle) -> None:
         super().__init__()
         self.network, self.familiarity = load_network(bundle)
+        self.scenes, self.outputs = SceneCheck.load(bundle), bundle.outputs
         self.side, self.dtype = bundle.preparation.size, torch.float32
         self.mean, self.std, self.bias, self.temperature = (
             nn.Buffer(torch.tensor(values, dtype=torch.float32))
@@ -43,12 +45,13 @@ class Deployed(nn.Module):
 
     def grade(self, features: Tensor) -> tuple[Tensor, ...]:
         heat = self.network.head.heat(features).float() / self.temperature
-        pooled = self.network.as_map(features).float().mean((2, 3))
-        return (heat.sum((2, 3)) + self.bias).softmax(1), heat, self.familiarity(pooled)
+        feature_map = self.network.as_map(features).float()
+        scene = [self.scenes(moments_of(feature_map))] if self.scenes else []
+        return (heat.sum((2, 3)) + self.bias).softmax(1), heat, self.familiarity(feature_map.mean((2, 3))), *scene
 
     @torch.no_grad()
     def run(self, frames: Pixels) -> Outputs:
-        return Outputs(*(output.cpu().numpy() for output in self(torch.tensor(frames, device=self.bias.device))))
+        return Outputs.of(*(output.cpu().numpy() for output in self(torch.tensor(frames, device=self.bias.device))))
 
     def example(self) -> Tensor:
         return torch.zeros((2, self.side, self.side, 3), dtype=torch.uint8)

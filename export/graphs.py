@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from streamer.backends.base import MAX_BATCH
-from streamer.bundle import INPUT, OUTPUTS
+from streamer.bundle import INPUT
 
 from .deploy import Deployed
 
@@ -42,7 +42,7 @@ def to_onnx(model: Deployed) -> "onnx.ModelProto":
             _WithFeatures(model).eval(),
             (model.example(),),
             input_names=[INPUT],
-            output_names=[*OUTPUTS, FEATURES],
+            output_names=[*model.outputs, FEATURES],
             dynamic_shapes=({0: torch.export.Dim("batch")},),
             opset_version=20,  # LayerNormalization and Gelu are one node each
             dynamo=True,

@@ -17,6 +17,7 @@ DEFAULT = Path(__file__).with_name("default_model")
 
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
+SCENES = "scenes.safetensors"  # optional: the scene check
 PROBE = "probe.safetensors"  # synthetic frames with their FP32 outputs, to check a device against
 ONNX = {precision: f"model.{precision}.onnx" for precision in ("int8", "fp32", "fp16")}
 PROGRAM = {precision: f"model.{precision}.pt2" for precision in ("fp32", "fp16")}
@@ -56,9 +57,15 @@ class Bundle:
         fields = {key: value for key, value in asdict(self).items() if key != "folder"}
         write_json(self.folder / MANIFEST, {"format_version": FORMAT_VERSION, **fields})
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of its graphs' outputs."""
+        return (*OUTPUTS, "scene") if SCENES in self.files else OUTPUTS
+
     def identity(self) -> str:
-        """Changes with anything that changes a frame's probabilities."""
-        parts = (self.files.get(WEIGHTS), self.preparation, self.normalisation, self.calibration)
+        """Changes with anything that changes a frame's probabilities, or whether it has any."""
+        scenes = [self.files[SCENES]] if SCENES in self.files else []
+        parts = (self.files.get(WEIGHTS), self.preparation, self.normalisation, self.calibration, *scenes)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
     def add(self, name: str) -> None:

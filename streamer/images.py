@@ -11,6 +11,7 @@ from .intake import Sample, classify
 from .model import Model
 from .output.pictures import with_heat
 from .picture import Pixels, box_of, resize
+from .scenes import SceneGate
 from .settings import Settings
 from .stills import crop_picture, read_still
 from .unfamiliar import UNFAMILIAR
@@ -55,8 +56,8 @@ def grade_stills(
             )
         classify(model.backend, samples)
         for path, sample in zip(batch, samples, strict=True):
-            if sample.probabilities is None or sample.heat is None:
-                yield StillGrade(path, sample.state, picture=sample.picture)
+            if (state := SceneGate()(sample).state) != READABLE or sample.probabilities is None or sample.heat is None:
+                yield StillGrade(path, state, picture=sample.picture)
                 continue
             grade, probabilities = (
                 int(sample.probabilities.argmax()),

@@ -29,6 +29,7 @@ class Sample:
     probabilities: np.ndarray | None = None
     heat: np.ndarray | None = None
     unfamiliarity: float = 0.0
+    scene: float = 0.0  # how likely the model finds it to be no endoscope picture
 
 
 class Intake:
@@ -60,6 +61,6 @@ def classify(backend: Backend, samples: Sequence[Sample]) -> None:
     outputs = backend(np.stack([sample.prepared for sample in samples if sample.prepared is not None]))
     if not np.isfinite(outputs.probabilities).all():
         raise GraderError(f"backend {backend.name} returned probabilities that are not numbers")
-    for sample, probabilities, heat, unfamiliarity in zip(readable, *outputs, strict=True):
-        sample.prepared, sample.unfamiliarity = None, float(unfamiliarity)
+    for sample, probabilities, heat, unfamiliarity, scene in zip(readable, *outputs, strict=True):
+        sample.prepared, sample.unfamiliarity, sample.scene = None, float(unfamiliarity), float(scene)
         sample.probabilities, sample.heat = probabilities, heat

@@ -14,6 +14,7 @@ from .output.report import Report
 from .output.run import Reading, Run, refuse_to_overwrite
 from .picture import Pixels
 from .prepare import Preparation
+from .scenes import SceneGate
 from .settings import Settings
 from .sources.clock import Sampler
 from .sources.container import open_source
@@ -33,7 +34,7 @@ def analyse_recording(
 ) -> Report:
     with open_source(source, settings, model.nvdec) as opened:
         refuse_to_overwrite(out, settings)
-        decoder, sampler = Decoder(opened), Sampler(settings.fps)
+        decoder, sampler, scenes = Decoder(opened), Sampler(settings.fps), SceneGate()
         intake = Intake(source.address, model.bundle.preparation, settings, decoder.pixel_aspect)
         samples = (intake(time_s, frame) for time_s, frame in decoder if sampler.takes(time_s))
 
@@ -43,7 +44,7 @@ def analyse_recording(
                     classify(model.backend, batch)
                     run.facts.decoded = decoder.decoded
                     for sample in batch:
-                        on_frame(run.add(sample))
+                        on_frame(run.add(scenes(sample)))
                     if stop.is_set():
                         run.facts.problems.append("interrupted")
                         break

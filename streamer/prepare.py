@@ -10,7 +10,7 @@ from .picture import WHOLE, Box, Pixels, resize
 
 Polygon = tuple[tuple[float, float], ...]
 
-_MUCOSA = np.array([168.0, 104.0, 84.0])  # where `balance` puts the mean colour
+MUCOSA = np.array([168.0, 104.0, 84.0])  # where `balance` puts the mean colour
 
 
 def fill_hidden(view: Pixels, visible: Pixels) -> Pixels:
@@ -55,7 +55,7 @@ class Preparation:
     def finish(self, view: Pixels, visible: Pixels) -> Pixels:
         shown = fill_hidden(view, visible)
         if self.balance:
-            gains = np.clip(_MUCOSA / np.maximum(cv2.mean(view, visible)[:3], 1), 0.25, 4)
+            gains = np.clip(MUCOSA / np.maximum(cv2.mean(view, visible)[:3], 1), 0.25, 4)
             shown = cv2.LUT(shown, (np.arange(256)[:, None, None] * gains).clip(0, 255).round().astype(np.uint8))
         if self.clahe:
             lab = cv2.cvtColor(shown, cv2.COLOR_RGB2LAB)

@@ -68,6 +68,7 @@ def test_adapting_to_a_site_that_grades_otherwise(stills, tmp_path, capsys):
 def test_a_few_stills_without_severe_ones_give_a_warning_and_keep_the_severe_grade(stills, tmp_path, capsys):
     site = adapt(tmp_path, [(path, grade) for grade in (0, 1) for path in sorted(stills.glob(f"Mayo {grade}/*"))])
     assert "(MES 2: 0, MES 3: 0)" in capsys.readouterr().out
+    assert "scene" in Bundle.load(site).outputs
     severe = stills / "Mayo 3" / "UC_patient_0_3.bmp"
     assert Grader(site).grade_still(severe).grade == Grader().grade_still(severe).grade == 3
 

@@ -51,6 +51,7 @@ def test_the_backend_contract(exported, name, tolerance):
         assert [output.shape for output in outputs] == [output[rows].shape for output in expected]
         assert np.abs(outputs.probabilities - expected.probabilities[rows]).max() < tolerance
         assert outputs.unfamiliarity == pytest.approx(expected.unfamiliarity[rows], rel=max(tolerance, 1e-3))
+        assert np.abs(outputs.scene - expected.scene[rows]).max() < tolerance
 
 
 @pytest.mark.parametrize(

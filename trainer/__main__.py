@@ -51,6 +51,9 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
     )
     command.add_argument("--alphas", type=numbers, default=list(range(1, 11)), metavar="1,2")
     commands.add_parser("adapt", parents=[data, out, model], help="fit a bundle to a site's graded stills or videos")
+    commands.add_parser(
+        "scenes", parents=[data, out, model], help="teach a bundle to set aside what is no endoscope picture"
+    ).add_argument("--photographs", type=Path, required=True, metavar="DIR", help="stills of anything but the bowel")
     commands.add_parser("evaluate", parents=[data, out, model], help="a bundle's figures on graded stills, with shifts")
     commands.add_parser("report", parents=[out, folds], help="a run's figures on some of its folds").add_argument(
         "run", type=Path

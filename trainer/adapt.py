@@ -18,8 +18,9 @@ from .calibrate import calibrated
 from .data import Data, check_readable
 from .folds import make_folds
 from .metrics import figures, number, wilcoxon_p
+from .scene_check import SceneCheck
 from .simulate import Procedure, fit_rule, simulate
-from .site_data import VIDEO_FPS, Case, is_video, read_case
+from .site_data import VIDEO_FPS, Case, is_video, read_case, without_scenes
 from .site_fit import Correction, examples_of, fit_correction, recalibrate
 from .weights import load_network, save_bundle
 
@@ -50,13 +51,16 @@ class Grading:
 
 
 def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle, dict[str, Any]]:
-    """A quarter of the patients (or files) is held out from every fit."""
+    """A quarter of the patients (or files) is held out from every fit to the grades."""
     if (out / MANIFEST).exists():
         raise GraderError(f"{out}: it holds a bundle already; choose another --out")
     check_readable([source for source in data.stills if not is_video(source)])
     network, familiarity = load_network(bundle)
     read = (read_case(source, network, bundle.preparation) for source in tqdm(data.stills, "reading", disable=None))
     cases = [case for case in read if case]
+    if (scenes := SceneCheck.load(bundle)) and cases:
+        scenes.spare([torch.from_numpy(case.moments) for case in cases])
+        cases = [kept for case in cases if (kept := without_scenes(case, scenes))]
     if len(cases) < LEAST_CASES:
         raise GraderError(f"{data.name}: {len(cases)} readable stills or videos; adapting needs {LEAST_CASES}")
     fitting, held_out = _splits(cases, 4, seed)[0]
@@ -81,7 +85,10 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
         "training": training,
         "figures": results,
     }
-    return save_bundle(out, network, familiarity, bundle.architecture, bundle.preparation, **fields), results
+    adapted = save_bundle(out, network, familiarity, bundle.architecture, bundle.preparation, **fields)
+    if scenes:
+        scenes.save(adapted)
+    return adapted, results
 
 
 def fit(cases: list[Case], start: Grading, seed: int = 0) -> Grading:

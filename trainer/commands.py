@@ -26,6 +26,7 @@ from .metrics import HEADLINE, figures, over_folds
 from .page import write_results
 from .predict import CLEAN, Predictions
 from .recipe import Recipe, load_recipe
+from .scene_fit import add_scene_check
 from .site_data import is_video
 from .weights import load_network
 
@@ -75,6 +76,12 @@ def adapt(arguments: Namespace) -> None:
         _table([{kind: when, **results[when][kind]} for when in ("before", "after")])
     print(*adaptation.advice(results), sep="\n")
     _export(bundle, [still for still in data.stills if not is_video(still)], [s for s in data.stills if is_video(s)])
+
+
+def scenes(arguments: Namespace) -> None:
+    data = load_data(arguments.data)
+    bundle = add_scene_check(Bundle.load(arguments.model), data.stills, arguments.photographs, arguments.out)
+    _export(bundle, data.stills)
 
 
 def evaluate(arguments: Namespace) -> None:

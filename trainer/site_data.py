@@ -8,13 +8,16 @@ import numpy as np
 import torch
 
 from streamer.gate import READABLE, assess
+from streamer.intake import Sample
 from streamer.picture import Pixels
 from streamer.pipeline import prepared_frames
 from streamer.prepare import Preparation
+from streamer.scenes import SceneGate
 from streamer.stills import SUFFIXES, read_picture
 
 from .data import Still
 from .models.base import Network, normalise
+from .scene_check import SceneCheck, moments_of
 
 VIDEO_FPS = 1.0
 
@@ -27,7 +30,12 @@ class Case:
     times: np.ndarray
     logits: np.ndarray
     summaries: np.ndarray  # what a correction of the head reads
-    pooled: np.ndarray  # what familiarity reads
+    moments: np.ndarray  # what the scene check reads
+
+    @property
+    def pooled(self) -> np.ndarray:
+        """What familiarity reads."""
+        return np.hsplit(self.moments, 2)[0]
 
     @property
     def is_video(self) -> bool:
@@ -50,10 +58,20 @@ def case_of(source: Still, frames: Iterator[tuple[float, Pixels]], network: Netw
         times += [time_s for time_s, _ in batch]
         pixels = torch.from_numpy(np.stack([prepared for _, prepared in batch]))
         features = network.features(normalise(pixels, network.mean, network.std))
-        parts.append((network.head(features), network.head.summary(features), network.as_map(features).mean((2, 3))))
+        parts.append((network.head(features), network.head.summary(features), moments_of(network.as_map(features))))
     if len(times) <= is_video(source):
         return None
     return Case(source, np.array(times), *(torch.cat(column).numpy() for column in zip(*parts, strict=True)))
+
+
+def without_scenes(case: Case, check: SceneCheck) -> Case | None:
+    """A video's worst seconds must not be those of the room. None if too little is left."""
+    gate, scores = SceneGate(), check(torch.from_numpy(case.moments)).tolist()
+    samples = (Sample(time_s, READABLE, scene=score) for time_s, score in zip(case.times, scores, strict=True))
+    kept = np.array([gate(sample).state == READABLE for sample in samples])
+    if kept.sum() <= case.is_video:
+        return None
+    return Case(case.source, case.times[kept], case.logits[kept], case.summaries[kept], case.moments[kept])
 
 
 def _frames(source: Still, preparation: Preparation) -> Iterator[tuple[float, Pixels]]:

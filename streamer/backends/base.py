@@ -14,6 +14,14 @@ class Outputs(NamedTuple):
     probabilities: np.ndarray  # N x 4, calibrated
     heat: np.ndarray  # N x 4 x H x W, each position's share of each grade's logit
     unfamiliarity: np.ndarray  # N; 1 is the edge of the training data
+    scene: np.ndarray  # N; how likely it is no endoscope picture
+
+    @classmethod
+    def of(
+        cls, probabilities: np.ndarray, heat: np.ndarray, unfamiliarity: np.ndarray, scene: np.ndarray | None = None
+    ) -> "Outputs":
+        """From a graph's outputs. Without a scene check, no frame is taken for a scene."""
+        return cls(probabilities, heat, unfamiliarity, np.zeros_like(unfamiliarity) if scene is None else scene)
 
     @classmethod
     def joined(cls, parts: Sequence["Outputs"]) -> "Outputs":

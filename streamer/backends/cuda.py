@@ -72,7 +72,7 @@ class CudaBackend:
                 for result, output in zip(self._results, captured.outputs, strict=True):
                     result[rows].copy_(output[:count], non_blocking=True)
         self._compute.synchronize()
-        return Outputs(*(result[: len(frames)].numpy().copy() for result in self._results))
+        return Outputs.of(*(result[: len(frames)].numpy().copy() for result in self._results))
 
 
 def require_cuda(name: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
 import onnxruntime
 
-from ..bundle import INPUT, ONNX, OUTPUTS, Bundle
+from ..bundle import INPUT, ONNX, Bundle
 from ..picture import Pixels
 from . import cores, require
 from .base import Outputs
@@ -29,7 +29,7 @@ class Session:
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, frames: Pixels) -> Outputs:
-        return Outputs(*self._session.run(OUTPUTS, {INPUT: frames}))
+        return Outputs.of(*self._session.run(None, {INPUT: frames}))
 
 
 class OnnxBackend(Session):

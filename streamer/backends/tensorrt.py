@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..bundle import INPUT, OUTPUTS, Bundle
+from ..bundle import INPUT, Bundle
 from ..errors import GraderError
 from .cuda import SIZES, CudaBackend, require_cuda
 from .engines import PORTABLE, library, load_engine
@@ -34,8 +34,8 @@ def open_tensorrt(bundle: Bundle, name: str) -> CudaBackend:
         # A captured graph freezes shapes and addresses, so each batch size has a context. torch aligns to 512 bytes.
         context = checked(engine.create_execution_context(), "create_execution_context")
         checked(context.set_input_shape(INPUT, tuple(frames.shape)), "set_input_shape")
-        outputs = [torch.empty(tuple(context.get_tensor_shape(output)), device="cuda") for output in OUTPUTS]
-        for tensor_name, tensor in zip((INPUT, *OUTPUTS), (frames, *outputs), strict=True):
+        outputs = [torch.empty(tuple(context.get_tensor_shape(output)), device="cuda") for output in bundle.outputs]
+        for tensor_name, tensor in zip((INPUT, *bundle.outputs), (frames, *outputs), strict=True):
             checked(context.set_tensor_address(tensor_name, tensor.data_ptr()), "set_tensor_address")
 
         def enqueue(_owners: object = (runtime, engine)) -> list[Tensor]:  # they must outlive the context

@@ -30,7 +30,7 @@ class CpuProgram:
     @torch.no_grad()
     def __call__(self, frames: Pixels) -> Outputs:
         parts = torch.tensor(frames).split(MAX_BATCH)
-        return Outputs.joined([Outputs(*(output.numpy() for output in self._module(part))) for part in parts])
+        return Outputs.joined([Outputs.of(*(output.numpy() for output in self._module(part))) for part in parts])
 
 
 def open_torch(bundle: Bundle) -> Backend:

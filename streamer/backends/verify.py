@@ -15,6 +15,7 @@ def verify(backend: Backend, bundle: Bundle, batches: tuple[int, ...] = (1,)) ->
     """Each batch size is checked, since each may run other kernels."""
     probe = load_file(bundle.path(PROBE))
     count = len(probe[INPUT])
+    scene = probe.get("scene", np.zeros(count))
     for batch in batches:
         chosen = np.arange(-(-count // batch) * batch) % count
         parts = [backend(probe[INPUT][part]) for part in chosen.reshape(-1, batch)]
@@ -26,4 +27,9 @@ def verify(backend: Backend, bundle: Bundle, batches: tuple[int, ...] = (1,)) ->
                 f"backend {backend.name} on {backend.device} disagrees with the FP32 reference at batch {batch}: "
                 f"probabilities by {error:.4f} (limit {MAX_PROBABILITY_ERROR}), "
                 f"heat maps by {heat_error:.1%} (limit {MAX_HEAT_ERROR:.0%})"
+            )
+        if not (error := np.abs(got.scene - scene[chosen]).max()) <= MAX_PROBABILITY_ERROR:
+            raise GraderError(
+                f"backend {backend.name} on {backend.device} disagrees with the FP32 reference at batch {batch}: "
+                f"scene scores by {error:.4f} (limit {MAX_PROBABILITY_ERROR})"
             )

@@ -11,6 +11,7 @@ from ..intake import Intake, Sample
 from ..model import Model
 from ..output.report import Report
 from ..output.run import Reading
+from ..scenes import SceneGate
 from ..settings import Settings
 from .feed import Feed
 from .procedures import Procedures
@@ -33,6 +34,7 @@ class Room:
         self.analysed = 0
         self._error: BaseException | None = None
         self._intake = Intake(feed.source.name, model.bundle.preparation, settings)
+        self._scenes = SceneGate()
         self._graded: queue.Queue[tuple[Sample, float] | None] = queue.Queue(256)
         self._problems: list[str] = []
         self._writer = threading.Thread(target=self._write, name="room", daemon=True)
@@ -62,7 +64,7 @@ class Room:
 
     def deliver(self, sample: Sample, received: float) -> None:
         try:
-            self._graded.put_nowait((sample, received))
+            self._graded.put_nowait((self._scenes(sample), received))
         except queue.Full:  # the disk or the listener has stalled
             self.feed.drop()
 

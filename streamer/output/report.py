@@ -95,6 +95,7 @@ def build_report(log: Log, facts: Facts) -> Report:
     warnings = ["Too little of the video is readable to give a grade."]
     if verdict:
         warnings = _doubts(verdict, log, readable_s, ended_s - began_s)
+        warnings += _scene_doubt(stretches, readable_s, rule)
         warnings += _unfamiliar_doubt(verdict, log, rule, unfamiliar or 0, facts.unfamiliar_stretches)
     warnings += [f"Incomplete: {problem}." for problem in problems]
     return Report(
@@ -149,6 +150,16 @@ def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float) ->
     if log.interval_s > 1.05:
         doubts.append(f"Frames are {log.interval_s:.1f} s apart, so short findings may be missed or overweighted.")
     return doubts
+
+
+def _scene_doubt(stretches: list[tuple[float, float, str, int]], readable_s: float, rule: Rule) -> list[str]:
+    """A scope seldom leaves the body halfway. The gate may have met disease that looks like none it knows."""
+    before_s = 0.0
+    for start, end, state, _ in stretches:
+        before_s += (end - start) * (state == READABLE)
+        if state == "not_endoscope" and end - start >= rule.sustain_s and SHORT_S <= before_s <= readable_s - SHORT_S:
+            return [f"From {clock(start)}, {end - start:.0f} s were taken for no endoscope picture, and not graded."]
+    return []
 
 
 def _unfamiliar_doubt(verdict: Verdict, log: Log, rule: Rule, share: float, stretches: list[list[float]]) -> list[str]:
