@@ -1,4 +1,4 @@
-"""A recording's whole journey: decode, sample, find the picture, gate, batch, classify, smooth, log, report."""
+"""A recording's journey: decode, sample, find the picture, gate, batch, classify, drop scenes, smooth, log, report."""
 
 import queue
 import threading
