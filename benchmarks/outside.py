@@ -22,18 +22,18 @@ from export.targets import export_onnx
 from streamer.bundle import Bundle
 from streamer.files import files_below
 from streamer.gate import READABLE, assess
-from streamer.intake import Sample
 from streamer.model import Model
 from streamer.output.log import Facts, Log
 from streamer.output.report import Report, build_report
-from streamer.picture import Pixels, resize
-from streamer.scenes import LIKELY, SURE, SceneGate
+from streamer.picture import Pixels
+from streamer.scenes import LIKELY, SURE
 from streamer.stills import SUFFIXES, read_picture, read_still
 from streamer.unfamiliar import UNFAMILIAR, UnfamiliarStretches
 from trainer import degrade
 from trainer.data import Still, load_data
-from trainer.scene_fit import add_scene_check
+from trainer.scene_fit import add_scene_check, random_crop
 from trainer.simulate import STEP_S, simulate
+from trainer.site_data import states_of
 
 SIDE = 256
 CROPS = 24  # of each photograph
@@ -45,9 +45,7 @@ def crops(path: Path, rng: np.random.Generator) -> Iterator[Pixels]:
     """Those that pass the gate's first step. Every other one has a room's warm light, and compression."""
     image = read_still(path)
     for index in range(CROPS):
-        side = round(min(image.shape[:2]) * rng.uniform(0.3, 1))
-        top, left = (rng.integers(length - side + 1) for length in image.shape[:2])
-        crop = resize(image[top : top + side, left : left + side], SIDE, SIDE)
+        crop = random_crop(image, 0.3, SIDE, rng)
         crop = degrade.h264(degrade.tone(crop, (1, 0.85, 0.75)), 26) if index % 2 else crop
         if assess(crop) == READABLE:
             yield crop
@@ -61,11 +59,8 @@ def views_of(model: Model, pictures: Iterable[Pixels]) -> np.ndarray:
 
 def reports_on(model: Model, frames: np.ndarray, checked: bool) -> tuple[Report, Report]:
     """With the share of unfamiliar frames alone, and with their times too."""
-    times, gate = np.arange(len(frames)) * STEP_S, SceneGate()
-    samples = (
-        Sample(time_s, READABLE, scene=score) for time_s, score in zip(times, checked * frames[:, 5], strict=True)
-    )
-    states = np.array([gate(sample).state for sample in samples], object)
+    times = np.arange(len(frames)) * STEP_S
+    states = states_of(times, checked * frames[:, 5])
     read = states == READABLE
     probabilities, scores = read[:, None] * frames[:, :4], frames[read, 4]
     log = Log(times, states, probabilities, np.where(read, probabilities.argmax(1), -1))

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # `export` reads the bars on machines without PyAV
     from .intake import Sample
 
 SURE = 0.98  # a frame whose scene score is above this is set aside

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from streamer.bundle import MANIFEST, Bundle
+from streamer.bundle import Bundle
 from streamer.errors import GraderError
 from streamer.grades import GRADES
 from streamer.rule import Frames, Rule, judge
@@ -22,7 +22,7 @@ from .scene_check import SceneCheck
 from .simulate import Procedure, fit_rule, simulate
 from .site_data import VIDEO_FPS, Case, is_video, read_case, without_scenes
 from .site_fit import Correction, examples_of, fit_correction, recalibrate
-from .weights import load_network, save_bundle
+from .weights import load_network, refuse_to_replace, save_bundle
 
 LEAST_CASES = 12
 LEAST_PATIENTS = 5  # of a grade; with fewer, the held-out part may have none
@@ -52,8 +52,7 @@ class Grading:
 
 def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle, dict[str, Any]]:
     """A quarter of the patients (or files) is held out from every fit to the grades."""
-    if (out / MANIFEST).exists():
-        raise GraderError(f"{out}: it holds a bundle already; choose another --out")
+    refuse_to_replace(out)
     check_readable([source for source in data.stills if not is_video(source)])
     network, familiarity = load_network(bundle)
     read = (read_case(source, network, bundle.preparation) for source in tqdm(data.stills, "reading", disable=None))

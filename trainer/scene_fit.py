@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
 from streamer import sample
-from streamer.bundle import MANIFEST, WEIGHTS, Bundle
+from streamer.bundle import WEIGHTS, Bundle
 from streamer.errors import GraderError
 from streamer.files import files_below
 from streamer.gate import READABLE, assess
@@ -24,7 +24,7 @@ from . import degrade
 from .data import Still, check_readable
 from .models.base import Network, normalise
 from .scene_check import SceneCheck, moments_of
-from .weights import load_network
+from .weights import load_network, refuse_to_replace
 
 MOST = 800  # stills, and photographs
 _VIEWS = 4  # of a still, beside the still itself
@@ -34,8 +34,7 @@ _STRENGTH = 40.0  # each side's summed weight against the penalty, so that the s
 
 def add_scene_check(bundle: Bundle, stills: Sequence[Still], photographs: Path, out: Path) -> Bundle:
     """A copy of the bundle with a new check, and without graphs."""
-    if (out / MANIFEST).exists():
-        raise GraderError(f"{out}: it holds a bundle already; choose another --out")
+    refuse_to_replace(out)
     if not (paths := files_below(photographs, SUFFIXES)):
         raise GraderError(f"{photographs}: no photographs below it ({', '.join(sorted(SUFFIXES))})")
     stills, paths = stills[:: -(-len(stills) // MOST)], paths[:: -(-len(paths) // MOST)]
@@ -58,7 +57,7 @@ def bowel_views(picture: Pixels, rng: np.random.Generator) -> Iterator[Pixels]:
     """The still, then as other processors and recorders show it. Every other one is a close-up."""
     yield picture
     for index in range(_VIEWS):
-        view = _crop(picture, 0.25, len(picture), rng) if index % 2 else picture
+        view = random_crop(picture, 0.25, len(picture), rng) if index % 2 else picture
         if rng.random() < 0.3:
             view = degrade.enhance(view, rng.uniform(0.3, 1.5), rng.uniform(3, 10))
         yield degrade.random_video(degrade.random_colour(view, rng), rng)
@@ -67,7 +66,7 @@ def bowel_views(picture: Pixels, rng: np.random.Generator) -> Iterator[Pixels]:
 def scene_views(photograph: Pixels, side: int, rng: np.random.Generator) -> Iterator[Pixels]:
     """Crops, most of them turned towards the colour of mucosa, since only those get past the gate."""
     for index in range(_CROPS):
-        view = _crop(photograph, 0.2, side, rng)
+        view = random_crop(photograph, 0.2, side, rng)
         if index % 3:
             gains = (MUCOSA / np.maximum(view.mean((0, 1)), 1)) ** rng.uniform(0.3, 1)
             view = degrade.tone(degrade.tint(view, rng.uniform(0.4, 1)), gains.clip(0.3, 3).tolist())
@@ -85,7 +84,7 @@ def fit_check(bowel: np.ndarray, scenes: np.ndarray) -> SceneCheck:
     return SceneCheck(torch.tensor(weight), torch.tensor(fit.intercept_[0] - weight @ scaler.mean_))
 
 
-def _crop(image: Pixels, least: float, side: int, rng: np.random.Generator) -> Pixels:
+def random_crop(image: Pixels, least: float, side: int, rng: np.random.Generator) -> Pixels:
     length = max(1, round(min(image.shape[:2]) * rng.uniform(least, 1)))
     top, left = (rng.integers(each - length + 1) for each in image.shape[:2])
     return resize(image[top : top + length, left : left + length], side, side)

@@ -66,12 +66,16 @@ def case_of(source: Still, frames: Iterator[tuple[float, Pixels]], network: Netw
 
 def without_scenes(case: Case, check: SceneCheck) -> Case | None:
     """A video's worst seconds must not be those of the room. None if too little is left."""
-    gate, scores = SceneGate(), check(torch.from_numpy(case.moments)).tolist()
-    samples = (Sample(time_s, READABLE, scene=score) for time_s, score in zip(case.times, scores, strict=True))
-    kept = np.array([gate(sample).state == READABLE for sample in samples])
+    kept = states_of(case.times, check(torch.from_numpy(case.moments)).numpy()) == READABLE
     if kept.sum() <= case.is_video:
         return None
     return Case(case.source, case.times[kept], case.logits[kept], case.summaries[kept], case.moments[kept])
+
+
+def states_of(times: np.ndarray, scene_scores: np.ndarray) -> np.ndarray:
+    """What the gate's second step makes of a series of readable frames."""
+    gate, frames = SceneGate(), zip(times, scene_scores.tolist(), strict=True)
+    return np.array([gate(Sample(time_s, READABLE, scene=score)).state for time_s, score in frames], object)
 
 
 def _frames(source: Still, preparation: Preparation) -> Iterator[tuple[float, Pixels]]:

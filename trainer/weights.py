@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file, save
 
-from streamer.bundle import WEIGHTS, Bundle
+from streamer.bundle import MANIFEST, WEIGHTS, Bundle
 from streamer.errors import GraderError
 from streamer.files import write_bytes
 from streamer.prepare import Preparation
@@ -17,6 +17,11 @@ from .models.base import Network
 
 _PREFIX = "familiarity."
 UNCALIBRATED = {"temperature": 1.0, "bias": [0.0] * 4}
+
+
+def refuse_to_replace(out: Path) -> None:
+    if (out / MANIFEST).exists():
+        raise GraderError(f"{out}: it holds a bundle already; choose another --out")
 
 
 def save_bundle(

@@ -22,14 +22,12 @@ def verify(backend: Backend, bundle: Bundle, batches: tuple[int, ...] = (1,)) ->
         got = Outputs.joined(parts)
         error = np.abs(got.probabilities - probe["probabilities"][chosen]).max()
         heat_error = np.linalg.norm(got.heat - probe["heat"][chosen]) / np.linalg.norm(probe["heat"][chosen])
-        if not (error <= MAX_PROBABILITY_ERROR and heat_error <= MAX_HEAT_ERROR):  # false for NaN too
+        scene_error = np.abs(got.scene - scene[chosen]).max()
+        errors = np.array([error, heat_error, scene_error])
+        if not (errors <= (MAX_PROBABILITY_ERROR, MAX_HEAT_ERROR, MAX_PROBABILITY_ERROR)).all():  # false for NaN too
             raise GraderError(
                 f"backend {backend.name} on {backend.device} disagrees with the FP32 reference at batch {batch}: "
                 f"probabilities by {error:.4f} (limit {MAX_PROBABILITY_ERROR}), "
-                f"heat maps by {heat_error:.1%} (limit {MAX_HEAT_ERROR:.0%})"
-            )
-        if not (error := np.abs(got.scene - scene[chosen]).max()) <= MAX_PROBABILITY_ERROR:
-            raise GraderError(
-                f"backend {backend.name} on {backend.device} disagrees with the FP32 reference at batch {batch}: "
-                f"scene scores by {error:.4f} (limit {MAX_PROBABILITY_ERROR})"
+                f"heat maps by {heat_error:.1%} (limit {MAX_HEAT_ERROR:.0%}), "
+                f"scene scores by {scene_error:.4f} (limit {MAX_PROBABILITY_ERROR})"
             )
