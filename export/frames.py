@@ -41,7 +41,7 @@ def real_frames(paths: Sequence[Path], preparation: Preparation, most: int = MOS
 
 def _read(path: Path, preparation: Preparation, share: int) -> Iterator[Pixels]:
     if path.suffix.lower() in SUFFIXES:
-        if assess(picture := read_picture(path, preparation.picture_size)) == READABLE:
+        if assess(picture := read_picture(path, preparation.picture_size), preparation.gate_gains) == READABLE:
             yield preparation(picture)
         return
     from streamer.pipeline import prepared_frames

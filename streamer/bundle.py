@@ -9,6 +9,7 @@ from typing import Any
 
 from .errors import GraderError
 from .files import read_json, sha256, write_json
+from .gate import NO_CAST
 from .prepare import Preparation
 from .rule import Rule
 
@@ -65,7 +66,8 @@ class Bundle:
     def identity(self) -> str:
         """Changes with anything that changes a frame's probabilities, or whether it has any."""
         scenes = [self.files[SCENES]] if SCENES in self.files else []
-        parts = (self.files.get(WEIGHTS), self.preparation, self.normalisation, self.calibration, *scenes)
+        gains = () if self.preparation.gate_gains == NO_CAST else self.preparation.gate_gains
+        parts = (self.files.get(WEIGHTS), self.preparation, self.normalisation, self.calibration, *scenes, *gains)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
     def add(self, name: str) -> None:

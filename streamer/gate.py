@@ -21,22 +21,28 @@ REASONS = {
     "excluded": "excluded by the reader",
 }
 OUTSIDE = frozenset({"no_signal", "dark", "frozen", "not_endoscope", "gap"})  # nothing shows a scope in a body
+BY_COLOUR = frozenset({"stool", "dye", "not_endoscope"})  # a colour cast can cause these
+CAST_HINT = "If the bowel was clean, the gate needs fitting to this processor's colour: run python -m trainer adapt."
+
+Gains = tuple[float, float]  # for green and blue: they undo a processor's colour cast
+NO_CAST: Gains = (1.0, 1.0)
 
 _SIDE = 128
 _y, _x = np.mgrid[:_SIDE, :_SIDE]
 # The middle of the picture, clear of its corners, of burned-in text at the left and of an inset below that.
 _MIDDLE = np.flatnonzero((np.hypot(_x - 68, _y - 62) <= 54) & (_x >= 30) & ((_x >= 56) | (_y < 78)))
+_LIT = 40
 _LOG = np.log(np.arange(256, dtype=np.float32) + 10)
 
 
-def assess(picture: Pixels) -> str:
+def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
     """READABLE or a key of REASONS, from this picture alone."""
     small = resize(picture, _SIDE, _SIDE)
-    red, green, blue = np.ascontiguousarray(small.reshape(-1, 3).take(_MIDDLE, 0).T, np.float32)
+    red, green, blue = _middle(small)
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     flat = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3))).take(_MIDDLE) <= 1).mean()
     brightest = np.maximum(np.maximum(red, green), blue)
-    lit = brightest > 40
+    lit = brightest > _LIT
     if lit.mean() < 0.3:
         return "no_signal" if flat > 0.8 and np.median(brightest) < 4 else "dark"
     if (np.minimum(green, red) > 232).mean() > 0.4:
@@ -45,9 +51,10 @@ def assess(picture: Pixels) -> str:
     def share(pixels: np.ndarray) -> float:
         return float((pixels & lit).sum() / lit.sum())
 
-    tissue = share((red > 1.03 * green) & (red > 0.87 * blue))
-    if tissue < 0.6 and flat > 0.5:
-        return "no_signal"  # colour bars, a blue screen, a menu
+    if flat > 0.5 and share(_is_pink(red, green, blue)) < 0.6:
+        return "no_signal"  # colour bars, a blue screen, a menu: these don't have the processor's cast
+    exposed = _MIDDLE[lit & (green < 225)]
+    green, blue = green * gains[0], blue * gains[1]
     fine, coarse = _detail(grey)
     if fine > 12 and fine > 3.2 * coarse:
         return "no_signal"  # snow
@@ -57,12 +64,27 @@ def assess(picture: Pixels) -> str:
         return "dye"
     if share((green - blue > 0.9 * (red - green)) & (blue < 0.58 * green) & (green < 1.3 * red)) > 0.5:
         return "stool"
-    if tissue < 0.35:
+    if share(_is_pink(red, green, blue)) < 0.35:
         return "not_endoscope"
     # Colour alone never sets a frame aside as red-out: a bleeding wall is as red, but it has detail.
     if fine < 1.15 or fine < 1.35 * coarse:
         return "red_out" if coarse < 0.7 and green.sum() < 0.42 * red.sum() else "blur"
-    return "not_endoscope" if _is_scene(small, _MIDDLE[lit & (green < 225)]) else READABLE
+    return "not_endoscope" if _is_scene(small, exposed) else READABLE
+
+
+def colour_of(picture: Pixels) -> np.ndarray | None:
+    """The median green and blue, as shares of red, where the gate looks. None if that is all dark or burnt out."""
+    red, *others = _middle(resize(picture, _SIDE, _SIDE))
+    usable = (red > _LIT) & (red < 250)
+    return np.median(np.array(others)[:, usable] / red[usable], 1) if usable.any() else None
+
+
+def _middle(small: Pixels) -> np.ndarray:
+    return np.ascontiguousarray(small.reshape(-1, 3).take(_MIDDLE, 0).T, np.float32)
+
+
+def _is_pink(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
+    return (red > 1.03 * green) & (red > 0.87 * blue)
 
 
 def _is_scene(small: Pixels, where: np.ndarray) -> bool:
@@ -105,7 +127,8 @@ class Gate:
     FROZEN_AFTER_S = 0.9
     STILL = 0.7  # mean change in grey levels; below it lie noise and a codec's refreshes
 
-    def __init__(self) -> None:
+    def __init__(self, gains: Gains = NO_CAST) -> None:
+        self._gains = gains
         self._view: Pixels | None = None
         self._since_s = 0.0
 
@@ -114,5 +137,5 @@ class Gate:
         view = resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 32, 32)[4:28, 8:30]
         if self._view is None or cv2.absdiff(view, self._view).mean() > self.STILL:
             self._view, self._since_s = view, time_s
-        state = assess(picture)
+        state = assess(picture, self._gains)
         return "frozen" if state == READABLE and time_s - self._since_s > self.FROZEN_AFTER_S else state

@@ -48,7 +48,7 @@ def grade_stills(
                 samples.append(Sample(0, "damaged"))
                 continue
             square = resize(picture, preparation.picture_size, preparation.picture_size)
-            state = assess(square)
+            state = assess(square, preparation.gate_gains)
             samples.append(
                 Sample(
                     0, state, square, preparation(square) if state == READABLE else None, picture if explain else None

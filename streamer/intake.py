@@ -38,7 +38,7 @@ class Intake:
     def __init__(self, name: str, preparation: Preparation, settings: Settings, pixel_aspect: float = 1.0) -> None:
         self.shrinker = Shrinker(name, settings.crop, pixel_aspect)
         self._preparation, self._keeps_pictures = preparation, settings.pictures
-        self._gate = Gate()
+        self._gate = Gate(preparation.gate_gains)
         self._kept_second = -1
 
     def __call__(self, time_s: float, frame: VideoFrame) -> Sample:

@@ -58,14 +58,18 @@ def analyse_recording(
             return run.finish()
 
 
-def prepared_frames(video: Path, preparation: Preparation, fps: float) -> Iterator[tuple[float, Pixels]]:
-    """The journey's first half alone: a recording's readable frames as a model would get them."""
+def gated_samples(video: Path, preparation: Preparation, fps: float) -> Iterator[Sample]:
+    """The journey's first half alone."""
     settings, sampler = Settings(pictures=False), Sampler(fps)
     with open_source(Source.file(video), settings) as opened:
         intake = Intake(str(video), preparation, settings)
-        for time_s, frame in Decoder(opened):
-            if sampler.takes(time_s) and (prepared := intake(time_s, frame).prepared) is not None:
-                yield time_s, prepared
+        yield from (intake(time_s, frame) for time_s, frame in Decoder(opened) if sampler.takes(time_s))
+
+
+def prepared_frames(video: Path, preparation: Preparation, fps: float) -> Iterator[tuple[float, Pixels]]:
+    """A recording's readable frames as a model would get them."""
+    samples = gated_samples(video, preparation, fps)
+    return ((sample.time_s, sample.prepared) for sample in samples if sample.prepared is not None)
 
 
 def _batches(samples: Iterable[Sample], size: int) -> Iterator[list[Sample]]:

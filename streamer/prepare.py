@@ -1,11 +1,12 @@
 """Turn an endoscope picture into a model's input. Training and serving both call this code."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
 import numpy as np
 
+from .gate import NO_CAST, Gains
 from .picture import WHOLE, Box, Pixels, resize
 
 Polygon = tuple[tuple[float, float], ...]
@@ -28,11 +29,16 @@ class Preparation:
     hide: tuple[Polygon, ...] = ()
     balance: bool = False  # grey-world white balance and exposure
     clahe: bool = False
+    # The gate alone sees these. They stay out of `repr`, which is part of every bundle's id.
+    gate_gains: Gains = field(default=NO_CAST, repr=False)
 
     def __post_init__(self) -> None:
         # JSON and TOML give lists.
         object.__setattr__(self, "crop", Box(*self.crop))
         object.__setattr__(self, "hide", tuple(tuple((x, y) for x, y in polygon) for polygon in self.hide))
+        object.__setattr__(self, "gate_gains", tuple(map(float, self.gate_gains)))
+        if len(self.gate_gains) != 2 or not all(0.1 <= gain <= 10 for gain in self.gate_gains):
+            raise ValueError(f"gate_gains must be two numbers from 0.1 to 10, not {list(self.gate_gains)}")
         left, top, right, bottom = self.crop
         if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
             raise ValueError(f"crop must be left, top, right, bottom as fractions, not {list(self.crop)}")

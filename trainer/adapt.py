@@ -1,7 +1,7 @@
-"""Fit a bundle's classifier, calibration and rule to one site, and measure the change on a held-out part."""
+"""Fit a bundle's gate, classifier, calibration and rule to one site, and measure the change on a held-out part."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,18 @@ from tqdm import tqdm
 
 from streamer.bundle import Bundle
 from streamer.errors import GraderError
+from streamer.gate import NO_CAST
 from streamer.grades import GRADES
 from streamer.rule import Frames, Rule, judge
 
 from .calibrate import calibrated
+from .cast import Cast, fit_cast
 from .data import Data, check_readable
 from .folds import make_folds
 from .metrics import figures, number, wilcoxon_p
 from .scene_check import SceneCheck
 from .simulate import Procedure, fit_rule, simulate
-from .site_data import VIDEO_FPS, Case, is_video, read_case, without_scenes
+from .site_data import VIDEO_FPS, Case, is_video, pictures_for_cast, read_case, without_scenes
 from .site_fit import Correction, examples_of, fit_correction, recalibrate
 from .weights import load_network, refuse_to_replace, save_bundle
 
@@ -55,7 +57,9 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
     refuse_to_replace(out)
     check_readable([source for source in data.stills if not is_video(source)])
     network, familiarity = load_network(bundle)
-    read = (read_case(source, network, bundle.preparation) for source in tqdm(data.stills, "reading", disable=None))
+    cast = fit_cast(pictures_for_cast(data.stills, bundle.preparation))
+    preparation = replace(bundle.preparation, gate_gains=cast.gains if cast else NO_CAST)  # never another site's
+    read = (read_case(source, network, preparation) for source in tqdm(data.stills, "reading", disable=None))
     cases = [case for case in read if case]
     if (scenes := SceneCheck.load(bundle)) and cases:
         scenes.spare([torch.from_numpy(case.moments) for case in cases])
@@ -71,6 +75,7 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
     results = {
         "fitted_on": len(fitting),
         "unreadable": len(data.stills) - len(cases),
+        "cast": cast and asdict(cast),
         "patients_by_grade": _patients_by_grade(fitting),
         **compare(held_out, before, after),
     }
@@ -84,7 +89,7 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
         "training": training,
         "figures": results,
     }
-    adapted = save_bundle(out, network, familiarity, bundle.architecture, bundle.preparation, **fields)
+    adapted = save_bundle(out, network, familiarity, bundle.architecture, preparation, **fields)
     if scenes:
         scenes.save(adapted)
     return adapted, results
@@ -157,6 +162,8 @@ def compare(cases: list[Case], before: Grading, after: Grading) -> dict[str, Any
 
 def advice(results: dict[str, Any]) -> Iterator[str]:
     """What the held-out figures do and don't show."""
+    if cast := results.get("cast"):
+        yield f"{Cast(**cast)} The figures before and after are both on what it passes now."
     for kind, change in results["change"].items():
         before, after = (results[when][kind]["qwk"] or 0 for when in ("before", "after"))
         chance = "More than chance" if change["p"] < 0.05 else "That may be chance"

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,12 @@ import torch
 from streamer.bundle import Bundle
 from streamer.errors import GraderError
 from streamer.files import read_json, write_json
+from streamer.gate import NO_CAST
 from streamer.prepare import Preparation
 
+from .cast import MOST_STILLS, evenly, fit_cast
 from .data import Data, Fold, Still, check_readable
+from .dataset import cached_picture
 from .degrade import SHIFTS
 from .evaluate import TEST, VALIDATION, calibration_of, evaluate, load_folds
 from .familiarity import Familiarity
@@ -116,12 +120,16 @@ def familiarity_of(network: Network, stills: Sequence[Still], preparation: Prepa
 def _bundle(
     out: Path, recipe: Recipe, network: Network, stills: list[Still], about: dict[str, Any], results: dict[str, Any]
 ) -> Bundle:
+    preparation = recipe.preparation
+    pictures = ([cached_picture(still.path, preparation.picture_size)] for still in evenly(stills, MOST_STILLS))
+    if preparation.gate_gains == NO_CAST and (cast := fit_cast(pictures)):
+        preparation = replace(preparation, gate_gains=cast.gains)
     return save_bundle(
         out / "bundle",
         network,
         familiarity_of(network, stills, recipe.preparation),
         recipe.model,
-        recipe.preparation,
+        preparation,
         name=out.resolve().name,
         calibration=calibration_of(load_folds(out).values(), recipe),
         training={key: about[key] for key in ("data", "note", "recipe")},

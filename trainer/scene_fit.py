@@ -17,7 +17,7 @@ from streamer.errors import GraderError
 from streamer.files import files_below
 from streamer.gate import READABLE, assess
 from streamer.picture import Pixels, resize
-from streamer.prepare import MUCOSA
+from streamer.prepare import MUCOSA, Preparation
 from streamer.stills import SUFFIXES, read_picture, read_still
 
 from . import degrade
@@ -44,7 +44,8 @@ def add_scene_check(bundle: Bundle, stills: Sequence[Still], photographs: Path, 
     # The synthetic sample must stay readable.
     pictures += [sample.picture(index % 4, 0.9 * index, side) for index in range(4 + len(stills) // 25)]
     bowel = (view for picture in tqdm(pictures, "stills", disable=None) for view in bowel_views(picture, rng))
-    scenes = (v for path in tqdm(paths, "photographs", disable=None) for v in scene_views(read_still(path), side, rng))
+    read = map(read_still, tqdm(paths, "photographs", disable=None))
+    scenes = (view for photograph in read for view in scene_views(photograph, bundle.preparation, rng))
     check = fit_check(*(_moments(network, map(bundle.preparation, views)) for views in (bowel, scenes)))
 
     training = bundle.training | {"scene_check": f"{len(stills)} stills and {len(paths)} photographs"}
@@ -63,16 +64,17 @@ def bowel_views(picture: Pixels, rng: np.random.Generator) -> Iterator[Pixels]:
         yield degrade.random_video(degrade.random_colour(view, rng), rng)
 
 
-def scene_views(photograph: Pixels, side: int, rng: np.random.Generator) -> Iterator[Pixels]:
+def scene_views(photograph: Pixels, preparation: Preparation, rng: np.random.Generator) -> Iterator[Pixels]:
     """Crops, most of them turned towards the colour of mucosa, since only those get past the gate."""
+    mucosa = MUCOSA / (1, *preparation.gate_gains)
     for index in range(_CROPS):
-        view = random_crop(photograph, 0.2, side, rng)
+        view = random_crop(photograph, 0.2, preparation.picture_size, rng)
         if index % 3:
-            gains = (MUCOSA / np.maximum(view.mean((0, 1)), 1)) ** rng.uniform(0.3, 1)
+            gains = (mucosa / np.maximum(view.mean((0, 1)), 1)) ** rng.uniform(0.3, 1)
             view = degrade.tone(degrade.tint(view, rng.uniform(0.4, 1)), gains.clip(0.3, 3).tolist())
         if index % 2:
             view = degrade.random_video(view, rng)
-        if index < _KEPT or assess(view) == READABLE:
+        if index < _KEPT or assess(view, preparation.gate_gains) == READABLE:
             yield view
 
 

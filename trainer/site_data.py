@@ -1,25 +1,27 @@
 """A site's graded stills and videos as what the frozen network makes of them, computed once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 import torch
 
-from streamer.gate import READABLE, assess
+from streamer.gate import BY_COLOUR, READABLE, assess
 from streamer.intake import Sample
 from streamer.picture import Pixels
-from streamer.pipeline import prepared_frames
+from streamer.pipeline import gated_samples, prepared_frames
 from streamer.prepare import Preparation
 from streamer.scenes import SceneGate
 from streamer.stills import SUFFIXES, read_picture
 
+from .cast import MOST_STILLS, evenly
 from .data import Still
 from .models.base import Network, normalise
 from .scene_check import SceneCheck, moments_of
 
 VIDEO_FPS = 1.0
+_CAST_VIDEOS, _CAST_FRAMES = 8, 300  # a processor's colour shows soon, and these are decoded a second time
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,16 @@ class Case:
 
 def is_video(source: Still) -> bool:
     return source.path.suffix.lower() not in SUFFIXES
+
+
+def pictures_for_cast(sources: Sequence[Still], preparation: Preparation) -> Iterator[list[Pixels]]:
+    """Some of the files' pictures, whatever the gate makes of their colour."""
+    for still in evenly([source for source in sources if not is_video(source)], MOST_STILLS):
+        yield [read_picture(still.path, preparation.picture_size)]
+    for video in evenly(list(filter(is_video, sources)), _CAST_VIDEOS):
+        samples = gated_samples(video.path, preparation, VIDEO_FPS)
+        by_colour = (s.square for s in samples if s.square is not None and s.state in (READABLE, *BY_COLOUR))
+        yield list(islice(by_colour, _CAST_FRAMES))
 
 
 def read_case(source: Still, network: Network, preparation: Preparation) -> Case | None:
@@ -80,7 +92,7 @@ def states_of(times: np.ndarray, scene_scores: np.ndarray) -> np.ndarray:
 
 def _frames(source: Still, preparation: Preparation) -> Iterator[tuple[float, Pixels]]:
     if not is_video(source):
-        if assess(picture := read_picture(source.path, preparation.picture_size)) == READABLE:
+        if assess(picture := read_picture(source.path, preparation.picture_size), preparation.gate_gains) == READABLE:
             yield 0.0, preparation(picture)
     else:
         yield from prepared_frames(source.path, preparation, VIDEO_FPS)
