@@ -1,0 +1,78 @@
+"""python -m benchmarks.casts BUNDLE DATA HEALTHY FOLD...
+
+How much the gate's first step passes under a processor's colour cast, before and after it is fitted to a few stills,
+and how well those stills are then graded. The bundle must not have been trained on the folds: see
+`benchmarks.stand_in`. HEALTHY is a folder of another hospital's healthy stills.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from tabulate import tabulate
+
+from streamer.files import files_below
+from streamer.gate import NO_CAST, READABLE, assess
+from streamer.model import Model
+from streamer.picture import Pixels
+from streamer.stills import SUFFIXES, read_picture
+from trainer import degrade
+from trainer.cast import fit_cast
+from trainer.data import load_data
+from trainer.metrics import qwk
+
+FITTED_ON, DRAWS = 12, 10
+CASTS: dict[str, Callable[[Pixels], Pixels]] = {
+    "none": lambda image: image,
+    "30% less blue": partial(degrade.tone, gains=(1, 1, 0.7)),
+    "25% less red, 20% more blue": partial(degrade.tone, gains=(0.75, 1, 1.2)),
+    "hue 15° yellower": partial(degrade.tint, degrees=-15),
+    "hue 25° yellower": partial(degrade.tint, degrees=-25),
+}
+
+
+def readable(pictures: list[Pixels]) -> str:
+    """The share before; then after, on the pictures not fitted on, as the draws' mean and their worst."""
+    rng, after = np.random.default_rng(0), []
+    for _ in range(DRAWS):
+        fitting, others = np.split(rng.permutation(len(pictures)), [FITTED_ON])
+        gains = cast.gains if (cast := fit_cast([pictures[i]] for i in fitting)) else NO_CAST
+        after.append(np.mean([assess(pictures[i], gains) == READABLE for i in others]))
+    before = np.mean([assess(picture) == READABLE for picture in pictures])
+    return f"{before:.0%} -> {np.mean(after):.0%} ({min(after):.0%})"
+
+
+def graded(model: Model, pictures: list[Pixels]) -> np.ndarray:
+    """Every picture, whatever the gate says."""
+    return np.array([model.backend(model.bundle.preparation(each)[None]).probabilities.argmax() for each in pictures])
+
+
+def main(bundle: str, data: str, healthy: str, *folds: str) -> None:
+    model, split = Model(bundle), load_data(Path(data)).folds
+    stills = [still for k in folds for still in split[int(k)].validation if still.grade % 1 == 0]
+    grades, side = np.array([still.grade for still in stills]), model.bundle.preparation.picture_size
+    sites = [
+        [read_picture(path, side) for path in paths]
+        for paths in ([still.path for still in stills], files_below(Path(healthy), SUFFIXES))
+    ]
+    rows = []
+    for name, cast in CASTS.items():
+        ours, theirs = (list(map(cast, pictures)) for pictures in sites)
+        predicted = graded(model, ours)
+        rows.append(
+            {
+                "cast": name,
+                "graded stills, readable": readable(ours),
+                "QWK": qwk(grades, predicted),
+                "QWK, grades 1-3": qwk(grades[grades > 0], predicted[grades > 0]),
+                "healthy stills, readable": readable(theirs),
+                "graded 2 or 3": f"{(graded(model, theirs) >= 2).mean():.1%}",
+            }
+        )
+    print(tabulate(rows, "keys", "github", floatfmt=".2f"))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
