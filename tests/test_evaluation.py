@@ -4,7 +4,7 @@ import torch
 from scipy.special import softmax
 
 from streamer.rule import Frames, Rule, judge
-from trainer.calibrate import calibrated, calibration_error, fit_calibration
+from trainer.calibrate import calibrated, calibration_error, fit_temperature
 from trainer.familiarity import Familiarity
 from trainer.metrics import figures, intervals
 from trainer.simulate import PATCH_S, STEP_S, Procedure, compare_rules, fit_rule, simulate
@@ -36,14 +36,12 @@ def test_copies_of_a_patients_stills_do_not_narrow_an_interval():
     )
 
 
-def test_calibration_recovers_a_known_temperature_and_bias():
+def test_calibration_recovers_a_known_temperature():
     rng = np.random.default_rng(0)
     true = 2 * rng.standard_normal((5000, 4))
-    grades, logits = (true + rng.gumbel(size=true.shape)).argmax(1), 3 * (true + np.array([1, 0, 0, -1]))
-    fitted = fit_calibration(logits, grades.astype(float), bias=True)
-    assert fitted["temperature"] == pytest.approx(3, rel=0.06) and fitted["bias"] == pytest.approx(
-        [-1, 0, 0, 1], abs=0.15
-    )
+    grades, logits = (true + rng.gumbel(size=true.shape)).argmax(1), 3 * true
+    fitted = {"temperature": fit_temperature(logits, grades.astype(float)), "bias": [0] * 4}
+    assert fitted["temperature"] == pytest.approx(3, rel=0.06)
     assert calibration_error(calibrated(logits, fitted), grades) < 0.03 < calibration_error(softmax(logits, 1), grades)
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 
@@ -20,21 +20,15 @@ def targets_of(grades: np.ndarray | float) -> np.ndarray:
     return (1 - np.abs(np.subtract.outer(grades, np.arange(4)))).clip(0)
 
 
-def fit_calibration(
-    logits: np.ndarray, grades: np.ndarray, weights: np.ndarray | None = None, bias: bool = False
-) -> dict[str, Any]:
-    """A temperature, which changes no frame's grade, and optionally a bias per grade, which does.
-
-    The weak pull towards "no change" keeps a handful of stills from giving extreme values.
-    """
+def fit_temperature(logits: np.ndarray, grades: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """The weak pull towards 1 keeps a handful of stills from giving an extreme value."""
     targets = targets_of(grades)
 
-    def cost(x: np.ndarray) -> float:
-        losses = -(targets * log_softmax(logits / np.exp(x[0]) + bias * x[1:], 1)).sum(1)
-        return float(np.average(losses, weights=weights) + (x**2).sum() / len(grades))
+    def cost(log_temperature: float) -> float:
+        losses = -(targets * log_softmax(logits / np.exp(log_temperature), 1)).sum(1)
+        return float(np.average(losses, weights=weights) + log_temperature**2 / len(grades))
 
-    best = minimize(cost, np.zeros(5), method="L-BFGS-B", bounds=[(-3, 4)] * 5).x
-    return {"temperature": round(float(np.exp(best[0])), 4), "bias": (bias * best[1:]).round(4).clip(-4).tolist()}
+    return round(float(np.exp(minimize_scalar(cost, bounds=(-3, 4), method="bounded").x)), 4)
 
 
 def calibration_error(probabilities: np.ndarray, grades: np.ndarray) -> float:

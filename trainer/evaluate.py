@@ -8,7 +8,7 @@ import numpy as np
 
 from streamer.errors import GraderError
 
-from .calibrate import calibrated, fit_calibration
+from .calibrate import calibrated, fit_temperature
 from .draws import balance_weights
 from .metrics import figures, intervals, is_whole, number, over_folds, qwk, wilcoxon_p
 from .predict import CLEAN, Predictions
@@ -35,7 +35,8 @@ def calibration_of(folds: Collection[Predictions], recipe: Recipe) -> dict[str, 
     joined = Predictions.joined(list(folds))
     grades = np.tile(joined.grades, len(joined.logits))
     weights = balance_weights(grades.tolist(), recipe.balance)
-    return fit_calibration(np.concatenate(list(joined.logits.values())), grades, weights) | {"bias": list(recipe.lean)}
+    temperature = fit_temperature(np.concatenate(list(joined.logits.values())), grades, weights)
+    return {"temperature": temperature, "bias": list(recipe.lean)}
 
 
 def evaluate(run: Path, recipe: Recipe, only: Collection[int] | None = None) -> tuple[dict[str, Any], Predictions]:
