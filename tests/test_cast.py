@@ -68,6 +68,11 @@ def test_the_gate_stays_as_it_is_without_a_cast(files):
     assert fit_cast(files) is None
 
 
+def test_the_shares_count_pictures_that_no_gains_make_readable():
+    fitted = fit_cast([picture] for picture in [*map(yellow, DRAWINGS), *[STOOL * 0] * 4])
+    assert fitted.readable_after == 0.75
+
+
 def test_adapting_makes_a_yellow_sites_videos_and_stills_gradable(grader, yellow_stills, tmp_path, capsys):
     rows = ["file,MES"]
     for index in range(12):

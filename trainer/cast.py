@@ -41,13 +41,13 @@ def evenly(items: Sequence[T], most: int) -> Sequence[T]:
 
 def fit_cast(files: Iterable[Sequence[Pixels]]) -> Cast | None:
     """From each file's pictures. None if the gate passes about as many of them without gains."""
-    thinned = (evenly(file, _MOST_OF_A_FILE) for file in files)
-    usable = [(file, gains) for file in thinned if (gains := list(filter(None, map(_own_gains, file))))]
-    if not usable:
+    thinned = [evenly(file, _MOST_OF_A_FILE) for file in files if file]
+    wanted = [_of_clean_views(gains) for file in thinned if (gains := list(filter(None, map(_own_gains, file))))]
+    if not wanted:
         return None
-    green, blue = np.median([_of_clean_views(gains) for _, gains in usable], 0).round(3).tolist()
+    green, blue = np.median(wanted, 0).round(3).tolist()
     before, after = (
-        float(np.mean([np.mean([assess(picture, gains) == READABLE for picture in file]) for file, _ in usable]))
+        float(np.mean([np.mean([assess(picture, gains) == READABLE for picture in file]) for file in thinned]))
         for gains in (NO_CAST, (green, blue))
     )
     return Cast((green, blue), round(before, 3), round(after, 3)) if after - before >= _LEAST_GAIN else None
