@@ -28,6 +28,8 @@ from streamer.bundle import ONNX, PROGRAM, Bundle
 from trainer.explain import grad_cam
 from trainer.models.base import normalise
 from trainer.models.sop import SOPHead
+from trainer.scene_check import moments_of
+from trainer.scene_fit import fit_check
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +65,10 @@ def test_the_backend_contract(exported, name, tolerance):
     ],
 )
 def test_each_family_passes_in_fp16_and_builds_an_engine(name, tmp_path):
-    untrained_bundle(name, tmp_path)
+    deployed = Deployed(bundle := untrained_bundle(name, tmp_path))
+    features = deployed.features(torch.tensor(synthetic_frames(bundle.preparation, 4)))
+    moments = moments_of(deployed.network.as_map(features))
+    fit_check(*moments.numpy().reshape(2, 2, -1)).save(bundle)
     assert main([str(tmp_path), "--to", "tensorrt-rtx"]) == 0
     model = onnx.load(Bundle.load(tmp_path).path(ONNX["fp16"]))
     graph, operations = model.graph, {node.op_type for node in model.graph.node}
@@ -71,6 +76,7 @@ def test_each_family_passes_in_fp16_and_builds_an_engine(name, tmp_path):
     assert {node.domain for node in graph.node} == {""} and not any(
         "auxiliary" in tensor.name for tensor in graph.initializer
     )
+    assert graph.output[-1].name == "scene"
     frames = graph.input[0].type.tensor_type
     assert frames.elem_type == onnx.TensorProto.UINT8 and frames.shape.dim[0].dim_param
     assert all(t.data_type == onnx.TensorProto.FLOAT16 for t in graph.initializer if np.prod(t.dims) > 100_000)
