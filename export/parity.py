@@ -8,6 +8,7 @@ import numpy as np
 from streamer.backends.base import Outputs
 from streamer.picture import Pixels
 from streamer.prepare import Preparation
+from streamer.scenes import SURE
 
 from .frames import extreme_frames, synthetic_frames
 
@@ -40,18 +41,24 @@ def in_batches(runner: Runner, frames: Pixels) -> Outputs:
     return Outputs.joined([runner(frames[at : at + 4]) for at in range(0, len(frames), 4)])
 
 
+def _grades(outputs: Outputs) -> np.ndarray:
+    """-1 for a frame that the scene check sets aside."""
+    return np.where(outputs.scene > SURE, -1, outputs.probabilities.argmax(1))
+
+
 class Reference:
     def __init__(self, model: Runner, preparation: Preparation, real: Pixels | None) -> None:
         self._frames = synthetic_frames(preparation, 8) if real is None else real
         self._real, self._extremes = real is not None, extreme_frames(preparation)
-        self._expected = in_batches(model, self._frames).probabilities
+        self._expected = in_batches(model, self._frames)
 
     def compare(self, runner: Runner) -> Parity:
         outputs = in_batches(runner, self._frames)
+        errors = np.abs(outputs.probabilities - self._expected.probabilities)
         return Parity(
             len(self._frames),
             self._real,
-            round(float((outputs.probabilities.argmax(1) == self._expected.argmax(1)).mean()), 4),
-            round(float(np.nan_to_num(np.abs(outputs.probabilities - self._expected), nan=1).max(1).mean()), 6),
+            round(float((_grades(outputs) == _grades(self._expected)).mean()), 4),
+            round(float(np.nan_to_num(errors, nan=1).max(1).mean()), 6),
             all(np.isfinite(output).all() for output in (*outputs, *runner(self._extremes))),
         )

@@ -13,6 +13,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_image
 
 from export.deploy import Deployed
+from export.parity import Reference
 from streamer import GraderError, Settings, sample
 from streamer.backends.verify import verify
 from streamer.bundle import SCENES, WEIGHTS, Bundle
@@ -97,6 +98,19 @@ def test_a_backend_with_wrong_scene_scores_is_refused():
     wrong.name, wrong.device = "wrong", "CPU"
     with pytest.raises(GraderError, match=r"scene scores by 0\.1"):
         verify(wrong, Bundle.load())
+
+
+@pytest.mark.parametrize(("score", "same"), [(0, 0.5), (1, 0.5), (None, 1)])
+def test_a_graph_that_sets_other_frames_aside_fails_its_export_check(score, same):
+    bundle, backend = Bundle.load(), Model().backend
+    frames = np.stack([bundle.preparation(picture) for picture in (petals(), sample.picture(3, 0, 256))])
+
+    def graph(frames):
+        outputs = backend(frames)
+        return outputs if score is None else outputs._replace(scene=np.full(len(frames), score))
+
+    parity = Reference(backend, bundle.preparation, frames).compare(graph)
+    assert (parity.mean_error, parity.same_grade, parity.passes("int8")) == (0, same, same == 1)
 
 
 def test_a_bundle_without_a_check_is_another_model_with_three_outputs():
