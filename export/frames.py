@@ -9,10 +9,9 @@ import numpy as np
 from streamer import sample
 from streamer.errors import GraderError
 from streamer.files import files_below
-from streamer.gate import READABLE, assess
 from streamer.picture import Pixels
 from streamer.prepare import Preparation
-from streamer.stills import SUFFIXES, read_picture
+from streamer.stills import SUFFIXES, prepared_still
 
 MOST = 600
 
@@ -41,8 +40,8 @@ def real_frames(paths: Sequence[Path], preparation: Preparation, most: int = MOS
 
 def _read(path: Path, preparation: Preparation, share: int) -> Iterator[Pixels]:
     if path.suffix.lower() in SUFFIXES:
-        if assess(picture := read_picture(path, preparation.picture_size), preparation.gate_gains) == READABLE:
-            yield preparation(picture)
+        if (frame := prepared_still(path, preparation)) is not None:
+            yield frame
         return
     from streamer.pipeline import prepared_frames
 

@@ -6,8 +6,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from .errors import GraderError, describe
+from .gate import READABLE, assess
 from .limits import check_size
 from .picture import Box, Pixels, find_picture, resize
+from .prepare import Preparation
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 
@@ -33,3 +35,9 @@ def crop_picture(image: Pixels, box: Box | None = None) -> Pixels:
 def read_picture(path: Path, size: int, box: Box | None = None) -> Pixels:
     """The endoscope picture in a still, squashed to a square."""
     return resize(crop_picture(read_still(path), box), size, size)
+
+
+def prepared_still(path: Path, preparation: Preparation) -> Pixels | None:
+    """As a model would get it. None if the gate's first step sets it aside."""
+    picture = read_picture(path, preparation.picture_size)
+    return preparation(picture) if assess(picture, preparation.gate_gains) == READABLE else None

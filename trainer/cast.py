@@ -6,7 +6,6 @@ reader has graded is mostly mucosa, so its median colour shows the cast.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from streamer.gate import NO_CAST, READABLE, Gains, assess, colour_of
 from streamer.picture import Pixels
 from streamer.prepare import MUCOSA
 
-T = TypeVar("T")
+from .data import evenly
 
 MOST_STILLS = 300
 _MOST_OF_A_FILE = 20
@@ -33,10 +32,6 @@ class Cast:
             f"The gate now allows for your processor's colour: it passes {self.readable_after:.0%} of a sample of "
             f"your pictures, against {self.readable_before:.0%} without."
         )
-
-
-def evenly(items: Sequence[T], most: int) -> Sequence[T]:
-    return items[:: 1 + max(len(items) - 1, 0) // most]
 
 
 def fit_cast(files: Iterable[Sequence[Pixels]]) -> Cast | None:

@@ -1,15 +1,19 @@
 """Graded stills in the layouts that people have: LIMUC, HyperKvasir, a folder per grade, or a CSV."""
 
 import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from streamer.errors import GraderError
 from streamer.files import files_below, read_json
 from streamer.grades import parse_grade
 from streamer.stills import SUFFIXES, read_still
 from streamer.tables import read_table
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Data:
     test: list[Still] = field(default_factory=list)
     folds: dict[int, Fold] = field(default_factory=dict)  # those that came with the data
     note: str = ""  # what a reader of any figure must know
+
+
+def evenly(items: Sequence[T], most: int) -> Sequence[T]:
+    return items[:: 1 + max(len(items) - 1, 0) // most]
 
 
 def load_data(path: Path, fold_lists: Path | None = None) -> Data:

@@ -16,8 +16,8 @@ from streamer.files import read_json, write_json
 from streamer.gate import NO_CAST
 from streamer.prepare import Preparation
 
-from .cast import MOST_STILLS, evenly, fit_cast
-from .data import Data, Fold, Still, check_readable
+from .cast import MOST_STILLS, fit_cast
+from .data import Data, Fold, Still, check_readable, evenly
 from .dataset import cached_picture
 from .degrade import SHIFTS
 from .evaluate import TEST, VALIDATION, calibration_of, evaluate, load_folds

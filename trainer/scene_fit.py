@@ -21,7 +21,7 @@ from streamer.prepare import MUCOSA, Preparation
 from streamer.stills import SUFFIXES, read_picture, read_still
 
 from . import degrade
-from .data import Still, check_readable
+from .data import Still, check_readable, evenly
 from .models.base import Network, normalise
 from .scene_check import SceneCheck, moments_of
 from .weights import load_network, refuse_to_replace
@@ -35,9 +35,9 @@ _STRENGTH = 40.0  # each side's summed weight against the penalty, so that the s
 def add_scene_check(bundle: Bundle, stills: Sequence[Still], photographs: Path, out: Path) -> Bundle:
     """A copy of the bundle with a new check, and without graphs."""
     refuse_to_replace(out)
-    if not (paths := files_below(photographs, SUFFIXES)):
+    if not (paths := evenly(files_below(photographs, SUFFIXES), MOST)):
         raise GraderError(f"{photographs}: no photographs below it ({', '.join(sorted(SUFFIXES))})")
-    stills, paths = stills[:: -(-len(stills) // MOST)], paths[:: -(-len(paths) // MOST)]
+    stills = evenly(stills, MOST)
     check_readable([*stills, *(Still(path, 0) for path in paths)])
     network, side, rng = load_network(bundle)[0], bundle.preparation.picture_size, np.random.default_rng(0)
     pictures = [read_picture(still.path, side) for still in stills]

@@ -7,16 +7,16 @@ from itertools import islice
 import numpy as np
 import torch
 
-from streamer.gate import BY_COLOUR, READABLE, assess
+from streamer.gate import BY_COLOUR, READABLE
 from streamer.intake import Sample
 from streamer.picture import Pixels
 from streamer.pipeline import gated_samples, prepared_frames
 from streamer.prepare import Preparation
 from streamer.scenes import SceneGate
-from streamer.stills import SUFFIXES, read_picture
+from streamer.stills import SUFFIXES, prepared_still, read_picture
 
-from .cast import MOST_STILLS, evenly
-from .data import Still
+from .cast import MOST_STILLS
+from .data import Still, evenly
 from .models.base import Network, normalise
 from .scene_check import SceneCheck, moments_of
 
@@ -92,7 +92,7 @@ def states_of(times: np.ndarray, scene_scores: np.ndarray) -> np.ndarray:
 
 def _frames(source: Still, preparation: Preparation) -> Iterator[tuple[float, Pixels]]:
     if not is_video(source):
-        if assess(picture := read_picture(source.path, preparation.picture_size), preparation.gate_gains) == READABLE:
-            yield 0.0, preparation(picture)
+        if (frame := prepared_still(source.path, preparation)) is not None:
+            yield 0.0, frame
     else:
         yield from prepared_frames(source.path, preparation, VIDEO_FPS)
