@@ -9,13 +9,15 @@ from streamer.backends.base import Outputs
 from streamer.picture import Pixels
 from streamer.prepare import Preparation
 from streamer.scenes import SURE
+from streamer.unfamiliar import score_errors
 
 from .frames import extreme_frames, synthetic_frames
 
 Runner = Callable[[Pixels], Outputs]
 
-# The least share of real frames with the same grade, and the largest mean error of a frame's worst probability.
-LIMITS = {"fp32": (0.995, 0.001), "fp16": (0.99, 0.01), "int8": (0.97, 0.05)}
+# The least share of real frames with the same grade; the largest mean errors of a frame's worst probability, and of
+# its unfamiliarity.
+LIMITS = {"fp32": (0.995, 0.001, 0.002), "fp16": (0.99, 0.01, 0.02), "int8": (0.97, 0.05, 0.1)}
 
 
 @dataclass(frozen=True)
@@ -25,15 +27,19 @@ class Parity:
     same_grade: float
     mean_error: float
     finite: bool  # on the extreme frames too
+    unfamiliarity_error: float | None = None  # a stored check may lack it
 
     def passes(self, precision: str) -> bool:
-        same_grade, mean_error = LIMITS[precision]
-        return self.finite and self.mean_error <= mean_error and (self.same_grade >= same_grade or not self.real)
+        same_grade, mean_error, unfamiliarity_error = LIMITS[precision]
+        close = self.mean_error <= mean_error and (self.unfamiliarity_error or 0) <= unfamiliarity_error
+        return self.finite and close and (self.same_grade >= same_grade or not self.real)
 
     def __str__(self) -> str:
         kind = "real" if self.real else "synthetic"
         text = f"same grade on {self.same_grade:.1%} of {self.frames} {kind} frames"
         text += f", mean probability error {self.mean_error:.5f}"
+        if self.unfamiliarity_error is not None:
+            text += f", unfamiliarity off by {self.unfamiliarity_error:.1%}"
         return text if self.finite else f"{text}, and outputs that are not numbers"
 
 
@@ -55,10 +61,12 @@ class Reference:
     def compare(self, runner: Runner) -> Parity:
         outputs = in_batches(runner, self._frames)
         errors = np.abs(outputs.probabilities - self._expected.probabilities)
+        drift = score_errors(outputs.unfamiliarity, self._expected.unfamiliarity)
         return Parity(
             len(self._frames),
             self._real,
             round(float((_grades(outputs) == _grades(self._expected)).mean()), 4),
             round(float(np.nan_to_num(errors, nan=1).max(1).mean()), 6),
             all(np.isfinite(output).all() for output in (*outputs, *runner(self._extremes))),
+            round(float(np.nan_to_num(drift, nan=1, posinf=1).mean()), 6),
         )

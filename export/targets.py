@@ -112,7 +112,7 @@ def _admit(bundle: Bundle, file: str, precision: str, content: bytes, parity: Pa
         bundle.add(file)
         print(f"{file}: {parity}")
     else:
-        print("{}: REFUSED: {}; the limits are {:.1%} and {}".format(file, parity, *LIMITS[precision]))
+        print("{}: REFUSED: {}; the limits are {:.1%}, {} and {:.1%}".format(file, parity, *LIMITS[precision]))
         bundle.remove(file)
     return passed
 

@@ -26,6 +26,11 @@ class UnfamiliarStretches:
         return True
 
 
+def score_errors(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """How far a graph's scores are off: as a share of the bar, or of a score that is above it."""
+    return np.abs(found - expected) / np.maximum(expected, UNFAMILIAR)
+
+
 def among(stretches: list[list[float]], times: np.ndarray) -> np.ndarray:
     """Which of the times lie in one of the stretches."""
     firsts, lasts = np.reshape(stretches, (-1, 2)).T

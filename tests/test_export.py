@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 import zipfile
+from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -15,7 +17,7 @@ from export.deploy import Deployed
 from export.frames import frames_in, synthetic_frames
 from export.graphs import to_onnx
 from export.half import with_rounding
-from export.parity import Reference
+from export.parity import Parity, Reference
 from export.quantise import quantise
 from export.untrained import untrained_bundle
 from streamer import Grader, GraderError
@@ -158,6 +160,27 @@ def test_a_backend_that_disagrees_is_refused_with_the_figures(exported):
             GraderError, match=r"disagrees with the FP32 reference at batch \d: probabilities by 0\.\d+"
         ):
             verify(fault, exported, (1, 8))
+
+
+@pytest.mark.parametrize("factor", [0, 0.8, 1.2, np.inf, np.nan])
+def test_right_grades_with_a_wrong_unfamiliarity_fail_both_checks(factor):
+    backend, _ = open_backend(bundle := Bundle.load(), "onnx-fp32")
+
+    def fault(frames):
+        outputs = backend(frames)
+        return outputs._replace(unfamiliarity=factor * outputs.unfamiliarity)
+
+    parity = Reference(backend, bundle.preparation, None).compare(fault)
+    assert parity.mean_error == 0 and not parity.passes("int8")
+    assert json.dumps(asdict(parity), allow_nan=False) and "unfamiliarity off by" in str(parity)
+    fault.name, fault.device = "faulty", "a card"
+    with pytest.raises(GraderError, match=r"probabilities by 0\.0000.*unfamiliarity by (?!0\.0)"):
+        verify(fault, bundle)
+
+
+def test_a_stored_check_without_the_unfamiliarity_claims_none():
+    stored = json.loads((Path(__file__).parent / "formats" / "1" / "bundle" / "model.json").read_text())["checks"]
+    assert "frames" in (text := str(Parity(**stored[ONNX["int8"]]))) and "unfamiliarity" not in text
 
 
 def test_engines_are_cached_by_graph_version_and_gpu_and_rebuilt_when_stale(monkeypatch):
