@@ -37,6 +37,10 @@ class Procedure:
     worst_s: tuple[float, float] | None = None  # start and end of its worst part, if that is a part
 
 
+def lingering_s(views: int, rng: np.random.Generator) -> np.ndarray:
+    return np.maximum(2 * rng.lognormal(0, 0.65, views), 1)
+
+
 def simulate(
     views: np.ndarray,
     grades: np.ndarray,
@@ -60,7 +64,7 @@ def simulate(
         for grade, pool in enumerate(pools):
             drawn[shown == grade] = rng.choice(pool, (shown == grade).sum())
         if lingering:
-            lengths = np.round(np.maximum(2 * rng.lognormal(0, 0.65, len(shown)), 1) / STEP_S).astype(int)
+            lengths = np.round(lingering_s(len(shown), rng) / STEP_S).astype(int)
         else:
             lengths = rng.integers(round(1 / STEP_S), round(4 / STEP_S) + 1, len(shown))
         return np.repeat(drawn, lengths, 0)[:steps]

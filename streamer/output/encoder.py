@@ -14,13 +14,13 @@ MILLISECONDS = Fraction(1, 1000)
 
 
 @contextmanager
-def browser_video(path: Path, width: int, height: int) -> Iterator[Callable[[Pixels, float], None]]:
+def browser_video(path: Path, width: int, height: int, crf: int = 23) -> Iterator[Callable[[Pixels, float], None]]:
     """Yields `write(frame, time_s)`. The file appears when the block ends."""
     with (
         replacing(path) as temporary,
         av.open(f"file:{temporary}", "w", "mp4", options={"movflags": "faststart"}) as file,
     ):
-        stream = file.add_stream("libx264", 25, {"preset": "veryfast", "crf": "23", "g": "50", "bf": "0"})
+        stream = file.add_stream("libx264", 25, {"preset": "veryfast", "crf": str(crf), "g": "50", "bf": "0"})
         stream.width, stream.height, stream.pix_fmt, stream.time_base = width, height, "yuv420p", MILLISECONDS
         stream.codec_context.time_base, stream.codec_context.colorspace = MILLISECONDS, 6  # BT.601, as converted
 
