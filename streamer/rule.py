@@ -44,6 +44,7 @@ class Rule:
     smooth_s: float = 1.0
     min_readable_s: float = 2.0
     linger_s: float = _LINGER_S  # the longest stretch that may be taken for a wrong view; 0 takes only brief ones
+    context_s: float = 60.0  # how long earlier views weigh on the grade that is shown; 0 shows each moment's own
 
     def __post_init__(self) -> None:
         for name in ("levels", "growth"):
@@ -53,7 +54,7 @@ class Rule:
             "levels": (len(self.levels) == 3 and all(0 < x < 1 for x in self.levels), "three numbers between 0 and 1"),
             "growth": (len(self.growth) == 3 and all(0 <= x < math.inf for x in self.growth), "three numbers from 0"),
             "share": (0 < self.share <= 1, "between 0 and 1"),
-            "linger_s": (0 <= self.linger_s < math.inf, "a number from 0"),
+            **{name: (0 <= getattr(self, name) < math.inf, "a number from 0") for name in ("linger_s", "context_s")},
             **{
                 name: (0 < getattr(self, name) < math.inf, "positive")
                 for name in ("sustain_s", "smooth_s", "min_readable_s")

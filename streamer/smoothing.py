@@ -1,4 +1,4 @@
-"""The grade to show now: from the mean probabilities of the last moments."""
+"""The mean of the last moments' values."""
 
 from collections import deque
 
@@ -15,6 +15,3 @@ class Smoother:
             self._recent.popleft()
         self._recent.append((time_s, probabilities))
         return np.mean([recent for _, recent in self._recent], axis=0)
-
-    def reset(self) -> None:
-        self._recent.clear()

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import GraderError
 from ..files import write_json, write_text
 from ..rule import Rule
-from ..smoothing import Smoother
+from ..shown import ShownGrade
 from .log import FACTS, FRAMES, Facts, Log, read_log
 from .page import render_page
 from .pictures import PICTURES
@@ -23,12 +23,12 @@ def load_run(folder: Path) -> tuple[Log, Report]:
     facts = Facts.load(folder)
     log = read_log(folder, facts.end_s)
     if facts.rescored_rule is not None:
-        smooth = Smoother(facts.rescored_rule["smooth_s"])
+        shown = ShownGrade(Rule(**facts.rescored_rule))
         for row, state in enumerate(log.states):
             if state == "gap":
-                smooth.reset()
+                shown.reset()
             elif log.grades[row] >= 0:
-                log.grades[row] = smooth(log.times[row], log.probabilities[row]).argmax()
+                log.grades[row], _ = shown(log.times[row], log.probabilities[row])
         facts.rule = facts.rescored_rule
     return log, build_report(log, facts)
 

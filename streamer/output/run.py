@@ -18,7 +18,7 @@ from ..intake import Sample
 from ..model import Model
 from ..picture import Pixels
 from ..settings import Settings
-from ..smoothing import Smoother
+from ..shown import ShownGrade
 from ..unfamiliar import UNFAMILIAR, UnfamiliarStretches
 from .log import FACTS, FRAMES, HEADER, Facts, format_row
 from .pictures import PICTURES, format_picture
@@ -70,7 +70,7 @@ class Run:
             rule=asdict(rule),
             unfamiliar_stretches=self._unfamiliar.found,
         )
-        self._smooth, self._seen = Smoother(rule.smooth_s), model.bundle.preparation.crop
+        self._shown, self._seen = ShownGrade(rule), model.bundle.preparation.crop
         self._files: dict[str, TextIO] = {}
         self._began, self._synced = time.perf_counter(), 0.0
         self._analysed = 0
@@ -82,12 +82,12 @@ class Run:
         time_s, unfamiliar = round(sample.time_s, 3), False
         if sample.probabilities is not None:
             rounded = sample.probabilities.astype(float).round(4)  # as logged, so that a rescore smooths alike
-            smoothed = self._smooth(time_s, rounded)
-            grade, confidence, own = int(smoothed.argmax()), round(float(smoothed.max()), 4), tuple(rounded.tolist())
+            grade, probability = self._shown(time_s, rounded)
+            confidence, own = round(probability, 4), tuple(rounded.tolist())
             self.facts.unfamiliar += sample.unfamiliarity > UNFAMILIAR
             unfamiliar = self._unfamiliar.add(time_s, sample.unfamiliarity)
         elif sample.state == "gap":
-            self._smooth.reset()
+            self._shown.reset()
         if received is not None:
             self._latencies[float(f"{1000 * (time.perf_counter() - received):.2g}")] += 1
         self._analysed += sample.state != "gap"
