@@ -1,19 +1,20 @@
-"""python -m benchmarks.healthy BUNDLE TIMES FOLDER...
+"""python -m benchmarks.healthy BUNDLE TIMES FOLDER... [--hold N]
 
 What the whole streamer reports on videos of a healthy bowel, animated from the stills in the folders. Each video shows
-every still TIMES times. The bundle must not have been trained on them.
+every still TIMES times, for N views' time on end. The bundle must not have been trained on them.
 """
 
-import sys
+import argparse
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 from tabulate import tabulate
 
-from streamer import Grader, Report
+from streamer import Grader, Report, Rule, rescore
 from streamer.files import files_below
 from streamer.output.encoder import browser_video
 from streamer.picture import Pixels
@@ -25,27 +26,29 @@ TURN, ZOOM = 20, 1.25  # the most, in degrees either way and as a factor
 SWING_S = 8
 
 
-def animated(pictures: Sequence[Pixels], rng: np.random.Generator) -> Iterator[Pixels]:
+def animated(pictures: Sequence[Pixels], rng: np.random.Generator, hold: int) -> Iterator[Pixels]:
     """In random order, each turning and zooming. The two never rest together, or the gate would see a freeze."""
-    for index, seconds in zip(rng.permutation(len(pictures)), lingering_s(len(pictures), rng), strict=True):
+    for index, seconds in zip(rng.permutation(len(pictures)), hold * lingering_s(len(pictures), rng), strict=True):
         for phase in 2 * np.pi * (rng.random() + np.arange(round(seconds * FPS)) / FPS / SWING_S):
             degrees, zoom = TURN * np.sin(phase), ZOOM ** ((1 + np.cos(phase)) / 2)
             move = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), degrees, zoom)
             yield cv2.warpAffine(pictures[index], move, (SIDE, SIDE))
 
 
-def report_on(grader: Grader, pictures: Sequence[Pixels], seed: int) -> Report:
+def reports_on(grader: Grader, pictures: Sequence[Pixels], seed: int, hold: int = 1) -> tuple[Report, Report]:
+    """With context, and without."""
     with tempfile.TemporaryDirectory() as scratch:
         with browser_video(video := Path(scratch, "healthy.mp4"), SIDE, SIDE, CRF) as write:
-            for index, frame in enumerate(animated(pictures, np.random.default_rng(seed))):
+            for index, frame in enumerate(animated(pictures, np.random.default_rng(seed), hold)):
                 write(frame, index / FPS)
-        return grader.analyse(video, Path(scratch, "out"))
+        report = grader.analyse(video, out := Path(scratch, "out"))
+        return report, rescore(out, replace(Rule(**report.rule), context_s=0))
 
 
-def main(bundle: str, times: str, *folders: str) -> None:
+def main(bundle: str, times: int, folders: list[Path], hold: int) -> None:
     grader = Grader(bundle)
-    pictures = [read_picture(path, SIDE) for folder in folders for path in files_below(Path(folder), SUFFIXES)]
-    reports = [report_on(grader, pictures * int(times), seed) for seed in range(VIDEOS)]
+    pictures = [read_picture(path, SIDE) for folder in folders for path in files_below(folder, SUFFIXES)]
+    reports, alone = zip(*(reports_on(grader, pictures * times, seed, hold) for seed in range(VIDEOS)), strict=True)
     rows = [
         {
             "seconds": round(report.duration_s),
@@ -57,9 +60,16 @@ def main(bundle: str, times: str, *folders: str) -> None:
         for report in reports
     ]
     print(tabulate(rows, "keys", "github", floatfmt=".1%"))
-    seconds = np.sum([report.seconds_per_grade for report in reports], 0)
-    print(f"Of all {seconds.sum():.0f} readable seconds, {seconds[2:].sum() / seconds.sum():.1%} are graded 2 or 3.")
+    for name, each in (("With context", reports), ("Without it", alone)):
+        seconds = np.sum([report.seconds_per_grade for report in each], 0)
+        mild, inflamed = seconds[1] / seconds.sum(), seconds[2:].sum() / seconds.sum()
+        print(f"{name}: of {seconds.sum():.0f} readable seconds, {mild:.1%} are graded 1, and {inflamed:.1%} 2 or 3.")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("bundle")
+    parser.add_argument("times", type=int)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--hold", type=int, default=1)
+    main(**vars(parser.parse_args()))

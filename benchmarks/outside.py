@@ -57,6 +57,12 @@ def views_of(model: Model, pictures: Iterable[Pixels]) -> np.ndarray:
     return np.column_stack([outputs.probabilities, outputs.unfamiliarity, outputs.scene])
 
 
+def shifted_views(model: Model, stills: list[Still]) -> np.ndarray:
+    """For each still, its view as it is and under every shift."""
+    pictures = (read_picture(still.path, SIDE) for still in stills)
+    return np.stack([views_of(model, [p, *(shift(p) for shift in degrade.SHIFTS.values())]) for p in pictures])
+
+
 def reports_on(model: Model, frames: np.ndarray, checked: bool) -> tuple[Report, Report]:
     """With the share of unfamiliar frames alone, and with their times too."""
     times = np.arange(len(frames)) * STEP_S
@@ -84,8 +90,7 @@ def main(bundle: str, data: str, to_fit: str, photographs: str, *folds: str) -> 
     paths = files_below(Path(photographs), SUFFIXES)
     scenes = [views_of(model, passed) for path in paths if (passed := list(crops(path, rng)))]
     print(f"{sum(map(len, scenes))} of {CROPS * len(paths)} crops pass, from {len(scenes)} of {len(paths)} photographs")
-    pictures = (read_picture(still.path, SIDE) for still in stills)
-    views = np.stack([views_of(model, [p, *(shift(p) for shift in degrade.SHIFTS.values())]) for p in pictures])
+    views = shifted_views(model, stills)
     for name, scores in (("those crops", np.vstack(scenes)[:, 5]), ("views of the bowel", views[..., 5])):
         print(f"Of {scores.size} {name}: {(scores > SURE).sum()} surely scenes, {(scores > LIKELY).sum()} likely")
     procedures = simulate(views, np.array([still.grade for still in stills]), REPEATS, (2, 10))

@@ -3,12 +3,23 @@
 import numpy as np
 import pytest
 
-from benchmarks import healthy
-from streamer import sample
+from benchmarks import healthy, shown
+from streamer import Rule, sample
 
 
 def test_an_animation_keeps_moving_and_shows_each_still_for_its_time(grader, monkeypatch):
-    monkeypatch.setattr(healthy, "lingering_s", lambda views, rng: np.full(views, 5.0))
-    report = healthy.report_on(grader, [sample.picture(grade, 0, healthy.SIDE) for grade in (0, 3)], seed=0)
+    monkeypatch.setattr(healthy, "lingering_s", lambda views, rng: np.full(views, 2.5))
+    pictures = [sample.picture(grade, 0, healthy.SIDE) for grade in (0, 3)]
+    report, _ = healthy.reports_on(grader, pictures, seed=0, hold=2)
     assert report.readable_s == report.duration_s == pytest.approx(10, abs=0.2)
     assert report.burden["share_mes_2_or_3"] == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("alike", [False, True])
+def test_a_simulated_view_keeps_its_label_and_a_mixed_procedure_has_every_grade(alike, monkeypatch):
+    monkeypatch.setattr(shown, "REPEATS", 1)
+    grades = np.repeat(range(4), 6)
+    procedures = {each.case: each for each in shown.procedures_of(np.eye(4)[grades][:, None], grades, alike)}
+    assert all(shown.figures_of(each, Rule(smooth_s=0.1))[0] == 0 for each in procedures.values())
+    assert shown.figures_of(procedures["MES 0 with a severe patch"], Rule(smooth_s=0.1)) == (0, 1)
+    assert set(procedures[shown.MIXED].frames.probabilities[:, 4]) == {0, 1, 2, 3}
