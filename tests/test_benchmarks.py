@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import healthy, shown
 from streamer import Rule, sample
+from streamer.stills import read_picture
 
 
 def test_an_animation_keeps_moving_and_shows_each_still_for_its_time(grader, monkeypatch):
@@ -23,3 +24,11 @@ def test_a_simulated_view_keeps_its_label_and_a_mixed_procedure_has_every_grade(
     assert all(shown.figures_of(each, Rule(smooth_s=0.1))[0] == 0 for each in procedures.values())
     assert shown.figures_of(procedures["MES 0 with a severe patch"], Rule(smooth_s=0.1)) == (0, 1)
     assert set(procedures[shown.MIXED].frames.probabilities[:, 4]) == {0, 1, 2, 3}
+
+
+def test_a_clean_colon_in_brief_views_is_seldom_shown_as_inflamed(grader, real_data):
+    folders = [real_data / "hyperkvasir-extra" / name for name in ("bbps-2-3", "cecum", "retroflex-rectum")]
+    pictures = [read_picture(path, healthy.SIDE) for folder in folders for path in sorted(folder.glob("*.jpg"))]
+    report, alone = healthy.reports_on(grader, pictures * 3, seed=0)
+    assert report.burden["share_mes_2_or_3"] <= 0.05 < alone.burden["share_mes_2_or_3"]
+    assert report.mes == alone.mes <= 1
