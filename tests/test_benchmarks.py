@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks import healthy, shown
+from benchmarks import healthy, scenes, shown
 from streamer import Rule, sample
+from streamer.model import Model
 from streamer.stills import read_picture
 
 
@@ -32,3 +33,9 @@ def test_a_clean_colon_in_brief_views_is_seldom_shown_as_inflamed(grader, real_d
     report, alone = healthy.reports_on(grader, pictures * 3, seed=0)
     assert report.burden["share_mes_2_or_3"] <= min(0.05, alone.burden["share_mes_2_or_3"])
     assert report.mes == alone.mes <= 1
+
+
+def test_the_scene_table_counts_only_what_passes_the_first_step():
+    model, black = Model(backend="onnx"), np.zeros((256, 256, 3), np.uint8)
+    assert scenes.counts(model, [black]) == (0, 0, 0)
+    assert scenes.counts(model, [black, sample.picture(2, 0, 256)]) == (1, 0, 0)
