@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks import healthy, scenes, shown
+from benchmarks import healthy, patches, scenes, shown
 from streamer import Rule, sample
+from streamer.bundle import Bundle
 from streamer.model import Model
 from streamer.stills import read_picture
 
@@ -39,3 +40,12 @@ def test_the_scene_table_counts_only_what_passes_the_first_step():
     model, black = Model(backend="onnx"), np.zeros((256, 256, 3), np.uint8)
     assert scenes.counts(model, [black]) == (0, 0, 0)
     assert scenes.counts(model, [black, sample.picture(2, 0, 256)]) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("share", [1 / 8, 1 / 4, 1 / 2])
+@pytest.mark.parametrize("shape", patches.SHAPES)
+def test_a_patch_fills_its_share_of_what_the_model_sees(shape, share):
+    preparation, black = Bundle.load().preparation, np.zeros((256, 256, 3), np.uint8)
+    mask = patches.mask_of(shape, share, patches.seen_by(preparation, 256), np.random.default_rng(0))
+    view, visible = preparation.view(patches.composite(black + 255, black, mask), preparation.crop)
+    assert view[visible > 0].mean() / 255 == pytest.approx(share, abs=0.01)
