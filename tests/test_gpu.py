@@ -72,6 +72,16 @@ def test_training_learns_and_its_bundle_gives_the_same_logits_on_a_cpu(precision
     assert on_cpu == pytest.approx(on_gpu.logits["clean"], abs=0.05)
 
 
+def test_the_streamers_benchmark_runs_on_the_card(capsys, monkeypatch, tmp_path):
+    for module in ("av", "psutil", "tabulate"):
+        pytest.importorskip(module)
+    from benchmarks import gpu
+
+    monkeypatch.setattr(gpu, "SECONDS", 4)
+    gpu.main(tmp_path, ["default"])
+    assert torch.cuda.get_device_name() in capsys.readouterr().out
+
+
 def test_auto_takes_the_gpu_and_nvdec_gives_the_cpus_result(request, tmp_path):
     pytest.importorskip("av")
     from helpers import report_in

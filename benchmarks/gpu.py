@@ -1,0 +1,72 @@
+"""python -m benchmarks.gpu MODEL...
+
+The whole streamer on a GPU, with a 1080p60 recording, decoded by NVDEC and by the CPU. A model is a bundle, or an
+architecture with random weights. Loading it is not timed.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from tabulate import tabulate
+
+from export.targets import export_torch
+from export.untrained import untrained_bundle
+from streamer import Grader, Settings
+from streamer.backends import NO_GPU, has_gpu
+from streamer.bundle import MANIFEST, PROGRAM, Bundle
+from streamer.model import Model
+from streamer.sources.devices import nvdec_fault
+
+from .tools import recording
+
+SECONDS, FPS = 12, 60
+
+
+def grader_of(model: str, folder: Path) -> Grader:
+    known = model == "default" or Path(model, MANIFEST).exists()
+    bundle = Bundle.load(model).copy_to(folder) if known else untrained_bundle(model, folder)
+    if PROGRAM["fp16"] not in bundle.files:
+        export_torch(bundle, None)
+    return Grader(folder)
+
+
+def figures(grader: Grader, video: Path, out: Path) -> dict[str, Any]:
+    def wall_s(fps: float | None) -> float:
+        began = time.perf_counter()
+        grader.analyse(video, out / f"fps-{fps}", Settings(fps=fps))
+        return time.perf_counter() - began
+
+    (live,) = grader.watch(video, out / "live", Settings(fps=None, replay=True)).values()
+    return {
+        "live, ms": live.performance["latency_ms"],
+        "dropped": live.frames["dropped"],
+        "--fps all, fps": SECONDS * FPS / wall_s(None),
+        "sampled, x real time": SECONDS / wall_s(Settings().fps),
+    }
+
+
+def main(folder: Path, models: list[str]) -> None:
+    video, rows = recording(folder / "1080p60.mp4", (1920, 1080), FPS, 20.0, SECONDS), []
+    if fault := nvdec_fault():
+        print(f"NVDEC is left out: {fault}")
+    for index, model in enumerate(models):
+        grader = grader_of(model, folder / str(index))
+        for decoder in ("CPU",) if fault else ("CPU", "NVDEC"):
+            with patch.object(Model, "nvdec", decoder == "NVDEC"):
+                found = figures(grader, video, folder / f"{index}-{decoder}")
+            rows.append(
+                {"model": model, **{key: grader.model[key] for key in ("backend", "device")}, "decoder": decoder}
+                | found
+            )
+    print(tabulate(rows, "keys", "github", floatfmt=".1f"))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or not has_gpu():
+        sys.exit(__doc__ if len(sys.argv) < 2 else NO_GPU)
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), sys.argv[1:])
