@@ -14,10 +14,10 @@ from unittest.mock import patch
 from tabulate import tabulate
 
 from export.targets import export_torch
-from export.untrained import untrained_bundle
+from export.untrained import bundle_to_time
 from streamer import Grader, Settings
 from streamer.backends import NO_GPU, has_gpu
-from streamer.bundle import MANIFEST, PROGRAM, Bundle
+from streamer.bundle import PROGRAM
 from streamer.model import Model
 from streamer.sources.devices import nvdec_fault
 
@@ -27,8 +27,7 @@ SECONDS, FPS = 12, 60
 
 
 def grader_of(model: str, folder: Path) -> Grader:
-    known = model == "default" or Path(model, MANIFEST).exists()
-    bundle = Bundle.load(model).copy_to(folder) if known else untrained_bundle(model, folder)
+    bundle = bundle_to_time(model, folder)
     if PROGRAM["fp16"] not in bundle.files:
         export_torch(bundle, None)
     return Grader(folder)

@@ -19,7 +19,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from streamer.backends import NO_GPU, has_gpu, open_backend
-from streamer.bundle import MANIFEST, ONNX, Bundle
+from streamer.bundle import ONNX, Bundle
 from streamer.errors import GraderError, describe
 from streamer.picture import Pixels
 from trainer.models.sop import SOPHead, factors, literal
@@ -28,7 +28,7 @@ from .deploy import Deployed
 from .frames import synthetic_frames
 from .graphs import to_onnx
 from .targets import export_onnx, export_torch
-from .untrained import untrained_bundle
+from .untrained import bundle_to_time
 
 BACKENDS = ("eager", "literal", "unfused", "compile", "onnx-fp32", "onnx-int8", "torch", "tensorrt", "tensorrt-rtx")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -70,8 +70,7 @@ def main(words: list[str]) -> None:
 
 def _rows(model: str, arguments: argparse.Namespace, rate: float) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as scratch:
-        known = model == "default" or Path(model, MANIFEST).exists()
-        bundle = Bundle.load(model).copy_to(Path(scratch)) if known else untrained_bundle(model, Path(scratch))
+        bundle = bundle_to_time(model, Path(scratch))
         frames, flops, eager = synthetic_frames(bundle.preparation, max(arguments.batches)), count_flops(bundle), {}
         for backend in arguments.backends:
             try:

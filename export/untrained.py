@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from streamer.bundle import Bundle
+from streamer.bundle import MANIFEST, Bundle
 from streamer.prepare import Preparation
 from trainer.familiarity import Familiarity
 from trainer.models import build
@@ -13,6 +13,12 @@ from trainer.models.base import normalise
 from trainer.weights import save_bundle
 
 from .frames import synthetic_frames
+
+
+def bundle_to_time(model: str, folder: Path) -> Bundle:
+    """A copy of the bundle of that name or, for an architecture's name, an untrained one."""
+    known = model == "default" or Path(model, MANIFEST).exists()
+    return Bundle.load(model).copy_to(folder) if known else untrained_bundle(model, folder)
 
 
 @torch.no_grad()
