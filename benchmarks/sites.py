@@ -15,14 +15,15 @@ from streamer.bundle import Bundle
 from streamer.picture import Pixels
 from streamer.rule import judge
 from trainer import degrade
-from trainer.adapt import Grading, fit
+from trainer.adapt import CHANCE, compare, lowered
 from trainer.data import Still, load_data
 from trainer.dataset import cached_picture
 from trainer.simulate import simulate
 from trainer.site_data import Case, case_of
+from trainer.site_grading import Grading, fit, held_out
 from trainer.weights import load_network
 
-DRAWS = 3
+DRAWS = 10
 LOOKS: dict[str, Callable[[Pixels], Pixels]] = {
     "unchanged": lambda image: image,
     "vivid": lambda image: degrade.sharpen(degrade.tint(degrade.enhance(image, 2.5, 6), 1.3, -10), 1.5),
@@ -36,6 +37,8 @@ STILLS = {  # of each grade
     "60 stills, all MES 0": (60, 0, 0, 0),
 }
 VIDEOS = {"16 videos, wide disease": 0.6, "16 videos, local disease": 0.1}  # the share of views at the video's grade
+
+Found = dict[str, dict[str, list[tuple[float, ...]]]]  # by sample and look, for each draw
 
 
 def cases_of(stills: Sequence[Still], bundle: Bundle, look: Callable[[Pixels], Pixels]) -> list[list[Case]]:
@@ -88,9 +91,25 @@ def errors(grading: Grading, pools: list[list[Case]]) -> tuple[float, ...]:
     )
 
 
+def verdicts(cases: list[Case], start: Grading) -> tuple[bool, bool]:
+    """Whether the command would call a gain more than chance, and whether it would say to keep the original."""
+    results = compare(cases, start, held_out(cases, start))
+    [(kind, change)] = results["change"].items()
+    return change["p"] < CHANCE and change["nearer"] > change["further"], bool(lowered(results, kind))
+
+
+def show(found: Found, title: str, cell: str) -> None:
+    rows = [
+        {"fitted on": sample} | {name: cell.format(*np.mean(each, 0)) for name, each in looks.items()}
+        for sample, looks in found.items()
+    ]
+    print(title, tabulate(rows, "keys", "github"), sep="\n")
+
+
 def main(model: str, data: str, *folds: str) -> None:
     bundle, split = Bundle.load(model), load_data(Path(data)).folds
-    found: dict[str, dict[str, list[tuple[float, ...]]]] = {}
+    found: Found = {}
+    said: Found = {}
     for name, look in LOOKS.items():
         first, second = (cases_of(split[int(k)].validation, bundle, look) for k in folds)
         start, rng = Grading.of(bundle, first[0][0].summaries.shape[1]), np.random.default_rng(0)
@@ -98,13 +117,14 @@ def main(model: str, data: str, *folds: str) -> None:
             for sample, cases in [("not adapted", []), *samples(ours, rng)]:
                 grading = fit(cases, start) if cases else start
                 found.setdefault(sample, {}).setdefault(name, []).append(errors(grading, theirs))
-    cell = "{:.2f} / {:.0%} / {:.2f} + {:.2f}".format
-    rows = [
-        {"fitted on": sample} | {name: cell(*np.mean(each, 0)) for name, each in looks.items()}
-        for sample, looks in found.items()
-    ]
-    print("Mean error on stills / MES 3 stills graded 0 or 1 / mean error on simulated procedures, too high + too low")
-    print(tabulate(rows, "keys", "github"))
+                if cases:
+                    said.setdefault(sample, {}).setdefault(name, []).append(verdicts(cases, start))
+    show(
+        found,
+        "Mean error on stills / MES 3 stills graded 0 or 1 / mean error on simulated procedures, too high + too low",
+        "{:.2f} / {:.0%} / {:.2f} + {:.2f}",
+    )
+    show(said, "A gain is called more than chance / told to keep the original", "{:.0%} / {:.0%}")
 
 
 if __name__ == "__main__":

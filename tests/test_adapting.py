@@ -1,5 +1,7 @@
 """`python -m trainer adapt`: the command on drawings, and its fit on a grader whose errors are known."""
 
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +12,11 @@ from media import write_video
 from streamer import Grader, Rule, sample
 from streamer.bundle import Bundle
 from trainer.__main__ import main
-from trainer.adapt import Grading, advice, compare, fit
+from trainer.adapt import advice, compare
 from trainer.data import Still, load_data
 from trainer.site_data import Case, read_case
 from trainer.site_fit import Correction
+from trainer.site_grading import PARTS, Grading, fit, held_out, splits
 from trainer.weights import load_network
 
 START = Grading({"temperature": 1.0, "bias": [0, 0, 0, 0]}, Rule(), Correction(np.zeros((4, 9)), np.zeros(4)))
@@ -73,12 +76,14 @@ def test_a_few_stills_without_severe_ones_give_a_warning_and_keep_the_severe_gra
     assert Grader(site).grade_still(severe).grade == Grader().grade_still(severe).grade == 3
 
 
-def test_the_saved_bundle_grades_as_the_fit_that_was_measured(stills, tmp_path, monkeypatch):
+def test_the_saved_bundle_grades_as_the_fit_on_every_case(stills, tmp_path, monkeypatch):
     fits = []
     monkeypatch.setattr("trainer.adapt.fit", lambda *given: fits.append(fit(*given)) or fits[-1])
     sources = load_data(stills).stills
     grader = Grader(adapt(tmp_path, [(source.path, min(int(source.grade) + 1, 3)) for source in sources]))
     network = load_network(start := Bundle.load())[0]
+    figures = Bundle.load(tmp_path / "site").figures
+    assert figures["fitted_on"] == figures["after"]["stills"]["count"] == len(sources)
     for source in sources[::5]:
         expected = fits[0](read_case(source, network, start.preparation))
         assert grader.grade_still(source.path).probabilities == pytest.approx(expected, abs=0.01)
@@ -107,8 +112,8 @@ def test_a_grade_that_the_sample_lacks_is_still_given(counts, seed):
 def test_a_sample_of_one_grade_that_the_model_misjudges_is_corrected(grade, shift):
     rng = np.random.default_rng(0)
     counts = 30 * (np.arange(4) == grade)
-    after, held_out = fit(cases(rng, counts, shift), START), cases(rng, 5 * counts, shift)
-    assert (graded(START, held_out) == grade).mean() < 0.2 and (graded(after, held_out) == grade).mean() > 0.5
+    after, unseen = fit(cases(rng, counts, shift), START), cases(rng, 5 * counts, shift)
+    assert (graded(START, unseen) == grade).mean() < 0.2 and (graded(after, unseen) == grade).mean() > 0.5
 
 
 def test_the_healthy_part_of_a_sick_patients_video_is_not_learnt_as_disease():
@@ -123,7 +128,53 @@ def test_the_healthy_part_of_a_sick_patients_video_is_not_learnt_as_disease():
 def test_a_change_is_called_real_only_on_enough_patients(count, verdict):
     rng = np.random.default_rng(0)
     after = fit(cases(rng, [9] * 4, 1), START)
-    held_out = cases(rng, [count] * 4, 1)
-    [better] = advice({"patients_by_grade": [9] * 4, **compare(held_out, START, after)})
+    unseen = cases(rng, [count] * 4, 1)
+    [better] = advice({"patients_by_grade": [9] * 4, **compare(unseen, START, after)})
     assert verdict in better
-    assert "lowered the QWK" in list(advice({"patients_by_grade": [9] * 4, **compare(held_out, after, START)}))[-1]
+    assert "lowered the QWK" in list(advice({"patients_by_grade": [9] * 4, **compare(unseen, after, START)}))[-1]
+
+
+def test_a_sample_of_one_grade_that_got_worse_is_not_recommended():
+    rng = np.random.default_rng(0)
+    too_high = replace(START, correction=Correction(np.zeros((4, 9)), np.array([0, 5, 0, 0])))
+    results = {"patients_by_grade": [9] * 4, **compare(cases(rng, [40]), START, too_high)}
+    assert "lowered the accuracy" in list(advice(results))[-1]
+
+
+def test_the_smallest_sample_with_every_grade_is_taken(stills, tmp_path):
+    site = adapt(tmp_path, [(path, grade) for grade in range(4) for path in sorted(stills.glob(f"Mayo {grade}/*"))[:3]])
+    assert Bundle.load(site).figures["fitted_on"] == 12
+
+
+def test_copies_of_three_stills_are_three_patients(stills, tmp_path, capsys):
+    originals = sorted(stills.glob("Mayo 1/*"))[:3]
+    copies = [shutil.copy(originals[k % 3], tmp_path / f"{k}.bmp") for k in range(12)]
+    (tmp_path / "site.csv").write_text("\n".join(["file,MES", *(f"{path},1" for path in copies)]))
+    assert main(["adapt", "--data", str(tmp_path / "site.csv"), "--out", str(tmp_path / "site")]) == 2
+    assert "are of 3 patients (or different files); adapting needs 4" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_sample_of_four_patients_or_more_is_held_out_once_and_by_patient(seed):
+    rng = np.random.default_rng(seed)
+    count = rng.integers(PARTS, 13)
+    patients = [*range(count), *rng.choice(count, 12 - count, p=rng.dirichlet(np.full(count, 0.2)))]
+    drawn = [case(rng, [grade]) for grade in rng.integers(4, size=12)]
+    site = [replace(c, source=replace(c.source, patient=f"p{p}")) for c, p in zip(drawn, patients, strict=True)]
+    parts = splits(site, PARTS, seed)
+    assert sorted(c.source.path for _, part in parts for c in part) == sorted(c.source.path for c in site)
+    for others, part in parts:
+        assert part and len(others) + len(part) == 12 and not {c.patient for c in others} & {c.patient for c in part}
+    assert np.array(list(map(held_out(site, START, seed), site))).sum(1) == pytest.approx(1)
+
+
+def test_held_out_figures_give_no_credit_for_learning_the_sample_by_heart():
+    """Each patient has a mark of their own and a grade at random, so only a leak could tell their grades."""
+    rng, site = np.random.default_rng(0), []
+    for patient, mark in enumerate(np.eye(16)):
+        for k in range(8):
+            source = Still(Path(f"{patient}-{k}.png"), patient % 2 * 3, f"p{patient}")
+            site.append(Case(source, np.zeros(1), rng.normal(0, 0.1, (1, 4)), mark[None], mark[None]))
+    start = replace(START, correction=Correction(np.zeros((4, 16)), np.zeros(4)))
+    assert compare(site, start, fit(site, start))["after"]["stills"]["qwk"] > 0.9
+    assert compare(site, start, held_out(site, start))["after"]["stills"]["qwk"] < 0.2

@@ -1,7 +1,7 @@
-"""Fit a bundle's gate, classifier, calibration and rule to one site, and measure the change on a held-out part."""
+"""Fit a bundle's gate, classifier, calibration and rule to one site, and measure the change on held-out patients."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,76 +11,53 @@ from tqdm import tqdm
 
 from streamer.bundle import Bundle
 from streamer.errors import GraderError
+from streamer.files import sha256
 from streamer.gate import NO_CAST
 from streamer.grades import GRADES
-from streamer.rule import Frames, Rule, judge
 
-from .calibrate import calibrated
 from .cast import Cast, fit_cast
-from .data import Data, check_readable
-from .folds import make_folds
+from .data import Data, Still, check_readable
 from .metrics import figures, number, wilcoxon_p
 from .scene_check import SceneCheck
-from .simulate import Procedure, fit_rule, simulate
-from .site_data import VIDEO_FPS, Case, is_video, pictures_for_cast, read_case, without_scenes
-from .site_fit import Correction, examples_of, fit_correction, recalibrate
+from .site_data import Case, is_video, pictures_for_cast, read_case, without_scenes
+from .site_grading import PARTS, Grading, fit, held_out
 from .weights import load_network, refuse_to_replace, save_bundle
 
 LEAST_CASES = 12
-LEAST_PATIENTS = 5  # of a grade; with fewer, the held-out part may have none
-
-
-@dataclass(frozen=True)
-class Grading:
-    """All that adapting may change in how a case is graded."""
-
-    calibration: dict[str, Any]
-    rule: Rule
-    correction: Correction
-
-    @classmethod
-    def of(cls, bundle: Bundle, summary_size: int) -> "Grading":
-        return cls(bundle.calibration, bundle.rule, Correction(np.zeros((4, summary_size)), np.zeros(4)))
-
-    def frames(self, case: Case) -> Frames:
-        probabilities = calibrated(self.correction(case), self.calibration)
-        return Frames(case.times, np.full(len(case.times), 1 / VIDEO_FPS), probabilities)
-
-    def __call__(self, case: Case) -> np.ndarray:
-        """A still's probabilities; for a video, 1 at its grade."""
-        frames = self.frames(case)
-        return np.eye(4)[judge(frames, self.rule).mes] if case.is_video else frames.probabilities[0]
+CHANCE = 0.05  # a change with a higher p may be chance
+LEAST_PATIENTS = 5  # of a grade; fewer say too little about it
 
 
 def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle, dict[str, Any]]:
-    """A quarter of the patients (or files) is held out from every fit to the grades."""
+    """The bundle is fitted on every case, and its figures come from fits that each leave out some patients."""
     refuse_to_replace(out)
     check_readable([source for source in data.stills if not is_video(source)])
+    # Without ids, copies of a file are one patient, or a copy would grade its twin.
+    sources = [replace(source, patient=source.patient or sha256(source.path)) for source in data.stills]
+    _check_enough(sources, data.name, "stills or videos")
     network, familiarity = load_network(bundle)
-    cast = fit_cast(pictures_for_cast(data.stills, bundle.preparation))
+    cast = fit_cast(pictures_for_cast(sources, bundle.preparation))
     preparation = replace(bundle.preparation, gate_gains=cast.gains if cast else NO_CAST)  # never another site's
-    read = (read_case(source, network, preparation) for source in tqdm(data.stills, "reading", disable=None))
+    read = (read_case(source, network, preparation) for source in tqdm(sources, "reading", disable=None))
     cases = [case for case in read if case]
     if (scenes := SceneCheck.load(bundle)) and cases:
         scenes.spare([torch.from_numpy(case.moments) for case in cases])
         cases = [kept for case in cases if (kept := without_scenes(case, scenes))]
-    if len(cases) < LEAST_CASES:
-        raise GraderError(f"{data.name}: {len(cases)} readable stills or videos; adapting needs {LEAST_CASES}")
-    fitting, held_out = _splits(cases, 4, seed)[0]
+    _check_enough([case.source for case in cases], data.name, "readable stills or videos")
     before = Grading.of(bundle, cases[0].summaries.shape[1])
-    after = fit(fitting, before, seed)
+    after = fit(cases, before, seed)
     network.head.add(*(torch.from_numpy(part).float() for part in (after.correction.weight, after.correction.bias)))
-    familiarity.move_to(torch.from_numpy(np.concatenate([case.pooled for case in fitting])))
+    familiarity.move_to(torch.from_numpy(np.concatenate([case.pooled for case in cases])))
 
     results = {
-        "fitted_on": len(fitting),
+        "fitted_on": len(cases),
         "unreadable": len(data.stills) - len(cases),
         "cast": cast and asdict(cast),
-        "patients_by_grade": _patients_by_grade(fitting),
-        **compare(held_out, before, after),
+        "patients_by_grade": _patients_by_grade(cases),
+        **compare(cases, before, held_out(cases, before, seed)),
     }
     training = bundle.training | {
-        "data": f"{bundle.training.get('data')}, then adapted to {len(fitting)} files of {data.name}"
+        "data": f"{bundle.training.get('data')}, then adapted to {len(cases)} files of {data.name}"
     }
     fields = {
         "name": out.resolve().name,
@@ -95,57 +72,25 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
     return adapted, results
 
 
-def fit(cases: list[Case], start: Grading, seed: int = 0) -> Grading:
-    """Calibration and rule must see the correction's errors, so they get predictions from fits without the case."""
-
-    def corrected(part: list[Case]) -> Correction:
-        return fit_correction(examples_of(part, start.calibration), start.calibration)
-
-    inner = [(corrected(part), rest) for part, rest in _splits(cases, 3, seed)]
-    unseen = [(correction, examples_of(rest, start.calibration)) for correction, rest in inner]
-    calibration = recalibrate(
-        np.concatenate([correction(examples) for correction, examples in unseen]),
-        np.concatenate([examples.targets for _, examples in unseen]),
-        start.calibration,
-    )
-    predicted = [
-        (case, Grading(calibration, start.rule, correction).frames(case)) for correction, rest in inner for case in rest
-    ]
-    return Grading(calibration, _fit_rule(predicted, start.rule), corrected(cases))
-
-
-def _splits(cases: list[Case], count: int, seed: int) -> list[tuple[list[Case], list[Case]]]:
-    by_source = {case.source: case for case in cases}
-    folds = make_folds(Data("the site's data", list(by_source)), count, seed).values()
-    return [([by_source[s] for s in fold.train], [by_source[s] for s in fold.validation]) for fold in folds]
-
-
-def _fit_rule(predicted: Sequence[tuple[Case, Frames]], start: Rule) -> Rule:
-    """On the site's videos, and on procedures simulated from its stills if there are ten of each grade."""
-    procedures = [Procedure(frames, int(case.source.grade)) for case, frames in predicted if case.is_video]
-    stills = [(case.source.grade, frames.probabilities[0]) for case, frames in predicted if not case.is_video]
-    grades = np.array([grade for grade, _ in stills])
-    if all((grades == grade).sum() >= 10 for grade in GRADES):
-        procedures += simulate(np.array([p for _, p in stills]), grades, 15, (2, 20))
-    return fit_rule(procedures, start)
-
-
-def _patient(case: Case) -> str:
-    return case.source.patient or str(case.source.path)
+def _check_enough(sources: list[Still], name: str, what: str) -> None:
+    if len(sources) < LEAST_CASES:
+        raise GraderError(f"{name}: {len(sources)} {what}; adapting needs {LEAST_CASES}")
+    if (count := len({source.patient for source in sources})) < PARTS:
+        raise GraderError(f"{name}: its {what} are of {count} patients (or different files); adapting needs {PARTS}")
 
 
 def _patients_by_grade(cases: list[Case]) -> list[int]:
-    return [len({_patient(case) for case in cases if case.source.grade == grade}) for grade in GRADES]
+    return [len({case.patient for case in cases if case.source.grade == grade}) for grade in GRADES]
 
 
-def compare(cases: list[Case], before: Grading, after: Grading) -> dict[str, Any]:
+def compare(cases: list[Case], before: Grading, after: Callable[[Case], np.ndarray]) -> dict[str, Any]:
     """Figures for stills and for videos, and for how many patients the grades came nearer or went further off."""
     results: dict[str, Any] = {"before": {}, "after": {}, "change": {}}
     for kind in ("stills", "videos"):
         if not (chosen := [case for case in cases if case.is_video == (kind == "videos")]):
             continue
         grades, errors = np.array([case.source.grade for case in chosen]), []
-        _, patients = np.unique([_patient(case) for case in chosen], return_inverse=True)
+        _, patients = np.unique([case.patient for case in chosen], return_inverse=True)
         for when, grading in (("before", before), ("after", after)):
             probabilities = np.array([grading(case) for case in chosen])
             found, off = figures(grades, probabilities), np.abs(probabilities.argmax(1) - grades)
@@ -160,19 +105,25 @@ def compare(cases: list[Case], before: Grading, after: Grading) -> dict[str, Any
     return results
 
 
+def lowered(results: dict[str, Any], kind: str) -> str | None:
+    """The figure that got worse, if one did. A sample of one grade has no QWK, so there accuracy decides."""
+    before, after = (results[when][kind] for when in ("before", "after"))
+    key, name = ("qwk", "QWK") if before["qwk"] or after["qwk"] else ("accuracy", "accuracy")
+    return name if (after[key] or 0) < (before[key] or 0) else None
+
+
 def advice(results: dict[str, Any]) -> Iterator[str]:
     """What the held-out figures do and don't show."""
     if cast := results.get("cast"):
         yield f"{Cast(**cast)} The figures before and after are both on what it passes now."
     for kind, change in results["change"].items():
-        before, after = (results[when][kind]["qwk"] or 0 for when in ("before", "after"))
-        chance = "More than chance" if change["p"] < 0.05 else "That may be chance"
+        chance = "More than chance" if change["p"] < CHANCE else "That may be chance"
         yield (
             f"On {kind}, {change['nearer']} held-out patients (or files) came nearer to your grades and "
             f"{change['further']} went further off. {chance} (p = {change['p']:.2g})."
         )
-        if after < before:
-            yield f"Adapting lowered the QWK on these {kind}. Keep the original bundle, or add data."
+        if figure := lowered(results, kind):
+            yield f"Adapting lowered the {figure} on these {kind}. Keep the original bundle, or add data."
     counts = results["patients_by_grade"]
     if rare := [f"MES {grade}: {counts[grade]}" for grade in GRADES if counts[grade] < LEAST_PATIENTS]:
         yield (

@@ -40,6 +40,10 @@ class Case:
         return np.hsplit(self.moments, 2)[0]
 
     @property
+    def patient(self) -> str:
+        return self.source.patient or str(self.source.path)
+
+    @property
     def is_video(self) -> bool:
         return is_video(self.source)
 
