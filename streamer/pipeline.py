@@ -24,6 +24,10 @@ from .sources.source import Source
 T = TypeVar("T")
 
 
+class MissingEnd(GraderError):
+    """A recording that was needed whole stops early."""
+
+
 def analyse_recording(
     model: Model,
     source: Source,
@@ -58,17 +62,21 @@ def analyse_recording(
             return run.finish()
 
 
-def gated_samples(video: Path, preparation: Preparation, fps: float) -> Iterator[Sample]:
+def gated_samples(video: Path, preparation: Preparation, fps: float, whole: bool = False) -> Iterator[Sample]:
     """The journey's first half alone."""
     settings, sampler = Settings(pictures=False), Sampler(fps)
     with open_source(Source.file(video), settings) as opened:
-        intake = Intake(str(video), preparation, settings)
-        yield from (intake(time_s, frame) for time_s, frame in Decoder(opened) if sampler.takes(time_s))
+        decoder, intake = Decoder(opened), Intake(str(video), preparation, settings)
+        yield from (intake(time_s, frame) for time_s, frame in decoder if sampler.takes(time_s))
+        if whole and (why := decoder.missing_end()):
+            raise MissingEnd(why)
 
 
-def prepared_frames(video: Path, preparation: Preparation, fps: float) -> Iterator[tuple[float, Pixels]]:
+def prepared_frames(
+    video: Path, preparation: Preparation, fps: float, whole: bool = False
+) -> Iterator[tuple[float, Pixels]]:
     """A recording's readable frames as a model would get them."""
-    samples = gated_samples(video, preparation, fps)
+    samples = gated_samples(video, preparation, fps, whole)
     return ((sample.time_s, sample.prepared) for sample in samples if sample.prepared is not None)
 
 

@@ -141,9 +141,25 @@ def test_a_sample_of_one_grade_that_got_worse_is_not_recommended():
     assert "lowered the accuracy" in list(advice(results))[-1]
 
 
-def test_the_smallest_sample_with_every_grade_is_taken(stills, tmp_path):
-    site = adapt(tmp_path, [(path, grade) for grade in range(4) for path in sorted(stills.glob(f"Mayo {grade}/*"))[:3]])
-    assert Bundle.load(site).figures["fitted_on"] == 12
+def test_the_smallest_sample_is_taken_and_the_files_left_out_of_it_are_named(stills, tmp_path, capsys):
+    cut = write_video(tmp_path / "Jane Doe.mkv", list(sample.frames(((8, 0), (4, 3)), 2)), 2)
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 3])
+    black = write_video(tmp_path / "black.mkv", list(sample.frames(((3, "black"),), 2)), 2)
+    whole = [(path, grade) for grade in range(4) for path in sorted(stills.glob(f"Mayo {grade}/*"))[:3]]
+    site = adapt(tmp_path, [*whole, (cut, 3), (black, 0)])
+    figures, said = Bundle.load(site).figures, capsys.readouterr().out
+    assert (figures["fitted_on"], figures["unreadable"]) == (12, 2)
+    assert f"{cut}: the file is cut short" in said and f"{black}: the gate sets it aside" in said
+    assert "Doe" not in (site / "model.json").read_text()
+
+
+def test_every_file_that_cannot_be_opened_is_named_at_once(stills, tmp_path, capsys):
+    (tmp_path / "notes.mp4").write_text("not a video")
+    rows = [f"{path},1" for path in (*stills.glob("*/*"), "notes.mp4", "gone.mkv", "gone.png")]
+    (tmp_path / "site.csv").write_text("\n".join(["file,MES", *rows]))
+    assert main(["adapt", "--data", str(tmp_path / "site.csv"), "--out", str(tmp_path / "site")]) == 2
+    said = capsys.readouterr().err
+    assert all(part in said for part in (f"3 of {len(rows)} files", "notes.mp4: not a video", "gone.mkv", "gone.png"))
 
 
 def test_copies_of_three_stills_are_three_patients(stills, tmp_path, capsys):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from streamer.bundle import Bundle
 from streamer.errors import GraderError
@@ -16,10 +15,10 @@ from streamer.gate import NO_CAST
 from streamer.grades import GRADES
 
 from .cast import Cast, fit_cast
-from .data import Data, Still, check_readable
+from .data import Data, Still
 from .metrics import figures, number, wilcoxon_p
 from .scene_check import SceneCheck
-from .site_data import Case, is_video, pictures_for_cast, read_case, without_scenes
+from .site_data import Case, check_files, pictures_for_cast, read_cases
 from .site_grading import PARTS, Grading, fit, held_out
 from .weights import load_network, refuse_to_replace, save_bundle
 
@@ -31,18 +30,17 @@ LEAST_PATIENTS = 5  # of a grade; fewer say too little about it
 def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle, dict[str, Any]]:
     """The bundle is fitted on every case, and its figures come from fits that each leave out some patients."""
     refuse_to_replace(out)
-    check_readable([source for source in data.stills if not is_video(source)])
+    check_files(data.stills)
     # Without ids, copies of a file are one patient, or a copy would grade its twin.
     sources = [replace(source, patient=source.patient or sha256(source.path)) for source in data.stills]
     _check_enough(sources, data.name, "stills or videos")
     network, familiarity = load_network(bundle)
     cast = fit_cast(pictures_for_cast(sources, bundle.preparation))
     preparation = replace(bundle.preparation, gate_gains=cast.gains if cast else NO_CAST)  # never another site's
-    read = (read_case(source, network, preparation) for source in tqdm(sources, "reading", disable=None))
-    cases = [case for case in read if case]
-    if (scenes := SceneCheck.load(bundle)) and cases:
-        scenes.spare([torch.from_numpy(case.moments) for case in cases])
-        cases = [kept for case in cases if (kept := without_scenes(case, scenes))]
+    scenes = SceneCheck.load(bundle)
+    cases, left_out = read_cases(sources, network, preparation, scenes)
+    for name, cause in left_out.items():  # not into the bundle: a file's name may be a patient's
+        print(f"Left out {name}: {cause}")
     _check_enough([case.source for case in cases], data.name, "readable stills or videos")
     before = Grading.of(bundle, cases[0].summaries.shape[1])
     after = fit(cases, before, seed)
@@ -51,7 +49,7 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
 
     results = {
         "fitted_on": len(cases),
-        "unreadable": len(data.stills) - len(cases),
+        "unreadable": len(left_out),
         "cast": cast and asdict(cast),
         "patients_by_grade": _patients_by_grade(cases),
         **compare(cases, before, held_out(cases, before, seed)),
@@ -128,5 +126,5 @@ def advice(results: dict[str, Any]) -> Iterator[str]:
     if rare := [f"MES {grade}: {counts[grade]}" for grade in GRADES if counts[grade] < LEAST_PATIENTS]:
         yield (
             f"Too few patients (or files) to fit and to check every grade ({', '.join(rare)}). The new bundle may be "
-            f"worse at those grades, and these figures would not show it. Give it {LEAST_PATIENTS} or more of each."
+            f"worse at those grades, and these figures may not show it. Give it {LEAST_PATIENTS} or more of each."
         )

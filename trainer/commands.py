@@ -71,7 +71,7 @@ def sweep(arguments: Namespace) -> None:
 def adapt(arguments: Namespace) -> None:
     data = load_data(arguments.data)
     bundle, results = adaptation.adapt(Bundle.load(arguments.model), data, arguments.out)
-    print(f"Fitted on {results['fitted_on']} files; {results['unreadable']} were unreadable.")
+    print(f"Fitted on {results['fitted_on']} files; {results['unreadable']} were left out.")
     print("With each quarter of the patients held out in turn:")
     for kind in results["before"]:
         _table([{kind: when, **results[when][kind]} for when in ("before", "after")])

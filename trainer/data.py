@@ -1,7 +1,7 @@
 """Graded stills in the layouts that people have: LIMUC, HyperKvasir, a folder per grade, or a CSV."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,19 +59,19 @@ def load_data(path: Path, fold_lists: Path | None = None) -> Data:
     return data
 
 
-def check_readable(stills: list[Still]) -> None:
-    """Name every unreadable image at once, before hours are spent."""
+def check_readable(stills: list[Still], read: Callable[[Path], object] = read_still, what: str = "images") -> None:
+    """Name every unreadable file at once, before hours are spent."""
 
     def fault(still: Still) -> str | None:
         try:
-            read_still(still.path)
+            read(still.path)
         except GraderError as error:
             return str(error)
         return None
 
     with ThreadPoolExecutor() as pool:
         if faults := [found for found in pool.map(fault, stills) if found]:
-            raise GraderError(f"{len(faults)} of {len(stills)} images can't be read:\n" + "\n".join(faults))
+            raise GraderError(f"{len(faults)} of {len(stills)} {what} can't be read:\n" + "\n".join(faults))
 
 
 def _grade_folders(root: Path) -> list[Still]:

@@ -3,20 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
 from streamer.gate import BY_COLOUR, READABLE
 from streamer.intake import Sample
 from streamer.picture import Pixels
-from streamer.pipeline import gated_samples, prepared_frames
+from streamer.pipeline import MissingEnd, gated_samples, prepared_frames
 from streamer.prepare import Preparation
 from streamer.scenes import SceneGate
-from streamer.stills import SUFFIXES, prepared_still, read_picture
+from streamer.settings import Settings
+from streamer.sources.container import open_source
+from streamer.sources.source import Source
+from streamer.stills import SUFFIXES, prepared_still, read_picture, read_still
 
 from .cast import MOST_STILLS
-from .data import Still, evenly
+from .data import Still, check_readable, evenly
 from .models.base import Network, normalise
 from .scene_check import SceneCheck, moments_of
 
@@ -52,6 +57,19 @@ def is_video(source: Still) -> bool:
     return source.path.suffix.lower() not in SUFFIXES
 
 
+def check_files(sources: list[Still]) -> None:
+    """Videos are only opened, so that a wrong name shows before the others are decoded."""
+
+    def look(path: Path) -> None:
+        if path.suffix.lower() in SUFFIXES:
+            read_still(path)
+        else:
+            with open_source(Source.file(path), Settings()):
+                pass
+
+    check_readable(sources, look, "files")
+
+
 def pictures_for_cast(sources: Sequence[Still], preparation: Preparation) -> Iterator[list[Pixels]]:
     """Some of the files' pictures, whatever the gate makes of their colour."""
     for still in evenly([source for source in sources if not is_video(source)], MOST_STILLS):
@@ -60,6 +78,24 @@ def pictures_for_cast(sources: Sequence[Still], preparation: Preparation) -> Ite
         samples = gated_samples(video.path, preparation, VIDEO_FPS)
         by_colour = (s.square for s in samples if s.square is not None and s.state in (READABLE, *BY_COLOUR))
         yield list(islice(by_colour, _CAST_FRAMES))
+
+
+def read_cases(
+    sources: Sequence[Still], network: Network, preparation: Preparation, scenes: SceneCheck | None
+) -> tuple[list[Case], dict[str, str]]:
+    """The usable cases, and why each other file is left out. `scenes` is eased for them."""
+    cases, causes = [], {}
+    for source in tqdm(sources, "reading", disable=None):
+        try:
+            if case := read_case(source, network, preparation):
+                cases.append(case)
+        except MissingEnd as error:
+            causes[source] = f"{error}, so what gave it its grade may be missing"
+    if scenes and cases:
+        scenes.spare([torch.from_numpy(case.moments) for case in cases])
+        cases = [kept for case in cases if (kept := without_scenes(case, scenes))]
+    used = {case.source for case in cases}
+    return cases, {str(each.path): causes.get(each, "the gate sets it aside") for each in sources if each not in used}
 
 
 def read_case(source: Still, network: Network, preparation: Preparation) -> Case | None:
@@ -99,4 +135,4 @@ def _frames(source: Still, preparation: Preparation) -> Iterator[tuple[float, Pi
         if (frame := prepared_still(source.path, preparation)) is not None:
             yield 0.0, frame
     else:
-        yield from prepared_frames(source.path, preparation, VIDEO_FPS)
+        yield from prepared_frames(source.path, preparation, VIDEO_FPS, whole=True)

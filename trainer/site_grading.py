@@ -48,7 +48,7 @@ def fit(cases: list[Case], start: Grading, seed: int = 0) -> Grading:
 
 def held_out(cases: list[Case], start: Grading, seed: int = 0) -> Callable[[Case], np.ndarray]:
     """What grades each of these cases by a fit that saw nothing of its patient."""
-    gradings = {}
+    gradings: dict[str, Grading] = {}
     for others, part in splits(cases, PARTS, seed):
         with_rule = any(case.is_video for case in part)  # it takes most of the time, and stills don't use it
         grading = fit(others, start, seed) if with_rule else _fit_frames(others, start, seed)[0]

@@ -51,12 +51,16 @@ class Decoder:
     def problems(self) -> list[str]:
         """Why the frames, once all are read, are not the whole recording."""
         found = [f"damaged packets skipped: {self.damaged}"] if self.damaged else []
+        return [*found, why] if (why := self.missing_end()) else found
+
+    def missing_end(self) -> str | None:
+        """Why the frames, once all are read, stop before the recording does."""
         read_s = self._last_packet_s - self._first_packet_s
         if self.read_error:
-            found.append(f"reading failed at {self.end_s:.1f} s ({self.read_error})")
-        elif self._opened.cut_short or (self._declared_s and 0 <= read_s < self._declared_s - 0.5):
-            found.append(f"the file is cut short at {self.end_s:.1f} s")
-        return found
+            return f"reading failed at {self.end_s:.1f} s ({self.read_error})"
+        if self._opened.cut_short or (self._declared_s and 0 <= read_s < self._declared_s - 0.5):
+            return f"the file is cut short at {self.end_s:.1f} s"
+        return None
 
     @property
     def _unstamped(self) -> bool:
