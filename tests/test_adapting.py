@@ -9,7 +9,7 @@ import pytest
 from helpers import rows_in
 from media import write_video
 
-from streamer import Grader, Rule, sample
+from streamer import Grader, GraderError, Rule, sample
 from streamer.bundle import Bundle
 from trainer.__main__ import main
 from trainer.adapt import advice, compare
@@ -160,6 +160,21 @@ def test_every_file_that_cannot_be_opened_is_named_at_once(stills, tmp_path, cap
     assert main(["adapt", "--data", str(tmp_path / "site.csv"), "--out", str(tmp_path / "site")]) == 2
     said = capsys.readouterr().err
     assert all(part in said for part in (f"3 of {len(rows)} files", "notes.mp4: not a video", "gone.mkv", "gone.png"))
+
+
+def test_videos_in_grade_folders_count_beside_the_stills(tmp_path, capsys):
+    names = ["Mayo 0/a.png", "Mayo 0/b.MP4", "2/007/c.mkv", "2/007/d.dcm", "1-2/e.ts", "2/notes.txt", "unsorted/f.mp4"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    found = {(each.path.stem, each.grade, each.patient) for each in load_data(tmp_path, videos=True).stills}
+    assert found == {("a", 0, None), ("b", 0, None), ("c", 2, "7"), ("d", 2, "7"), ("e", 1.5, None)}
+    assert [still.path.name for still in load_data(tmp_path).stills] == ["a.png"]
+    assert main(["adapt", "--data", str(tmp_path), "--out", str(tmp_path / "site")]) == 2
+    said = capsys.readouterr()
+    assert "f.mp4: not inside a folder named for a grade" in said.out and "5 of 5 files can't be read" in said.err
+    with pytest.raises(GraderError, match=r"f\.mp4: not inside a folder named for a grade"):
+        load_data(tmp_path / "unsorted", videos=True)
 
 
 def test_copies_of_three_stills_are_three_patients(stills, tmp_path, capsys):

@@ -69,9 +69,11 @@ def sweep(arguments: Namespace) -> None:
 
 
 def adapt(arguments: Namespace) -> None:
-    data = load_data(arguments.data)
+    data = load_data(arguments.data, videos=True)
+    for video in data.strays:
+        print(f"Left out {video}: not inside a folder named for a grade")
     bundle, results = adaptation.adapt(Bundle.load(arguments.model), data, arguments.out)
-    print(f"Fitted on {results['fitted_on']} files; {results['unreadable']} were left out.")
+    print(f"Fitted on {results['fitted_on']} files; {results['unreadable'] + len(data.strays)} were left out.")
     print("With each quarter of the patients held out in turn:")
     for kind in results["before"]:
         _table([{kind: when, **results[when][kind]} for when in ("before", "after")])

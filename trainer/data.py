@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from streamer.archive.jobs import recordings_below
 from streamer.errors import GraderError
 from streamer.files import files_below, read_json
 from streamer.grades import parse_grade
@@ -36,13 +37,15 @@ class Data:
     test: list[Still] = field(default_factory=list)
     folds: dict[int, Fold] = field(default_factory=dict)  # those that came with the data
     note: str = ""  # what a reader of any figure must know
+    strays: list[Path] = field(default_factory=list)  # videos that lie in no folder named for a grade
 
 
 def evenly(items: Sequence[T], most: int) -> Sequence[T]:
     return items[:: 1 + max(len(items) - 1, 0) // most]
 
 
-def load_data(path: Path, fold_lists: Path | None = None) -> Data:
+def load_data(path: Path, fold_lists: Path | None = None, videos: bool = False) -> Data:
+    """With `videos`, a folder per grade may hold recordings too, as a table always may."""
     if path.is_file():
         data = _table(path)
     elif (path / "train_and_validation_sets").is_dir():
@@ -51,7 +54,7 @@ def load_data(path: Path, fold_lists: Path | None = None) -> Data:
     elif split := next(iter(sorted(path.glob("**/5_fold_split.csv"))), None):
         data = _hyperkvasir(path, split)
     else:
-        data = Data(path.resolve().name, _grade_folders(path))
+        data = _with_videos(path) if videos else Data(path.resolve().name, _grade_folders(path))
     if fold_lists is None and data.name == "LIMUC":
         fold_lists = next((found.parents[1] for found in sorted(path.glob("**/fold_0/val.json"))), None)
     if fold_lists:
@@ -74,12 +77,25 @@ def check_readable(stills: list[Still], read: Callable[[Path], object] = read_st
             raise GraderError(f"{len(faults)} of {len(stills)} {what} can't be read:\n" + "\n".join(faults))
 
 
-def _grade_folders(root: Path) -> list[Still]:
+def _with_videos(root: Path) -> Data:
+    """A video outside the grade folders is an error only where there is nothing else."""
+    found = recordings_below(root)
+    graded = [video for video in found if _folder_grade(root, video) is not None]
+    stills = _grade_folders(root, graded if graded or files_below(root, SUFFIXES) else found)
+    return Data(root.resolve().name, stills, strays=sorted({*found} - {*graded}))
+
+
+def _folder_grade(root: Path, path: Path) -> float | None:
+    top, *below = path.relative_to(root).parts
+    return parse_grade(top) if below else None
+
+
+def _grade_folders(root: Path, videos: Sequence[Path] = ()) -> list[Still]:
     """GRADE/image or GRADE/PATIENT/image; LIMUC's names carry the patient."""
     stills = []
-    for path in files_below(root, SUFFIXES):
-        top, *below = path.relative_to(root).parts
-        if not below or (grade := parse_grade(top)) is None:
+    for path in [*files_below(root, SUFFIXES), *videos]:
+        below = path.relative_to(root).parts[1:]
+        if (grade := _folder_grade(root, path)) is None:
             raise GraderError(f"{path}: not inside a folder named for a grade, such as '2', 'Mayo 2' or '1-2'")
         named = re.search(r"patient_(\d+)_", path.name, re.IGNORECASE)
         patient = named[1] if named else below[0] if len(below) > 1 else None

@@ -35,8 +35,7 @@ def find_recordings(sources: Sequence[Path]) -> dict[str, Path]:
     for source in sources:
         if source.is_dir():
             prefix = f"{source.as_posix()}/" if len(sources) > 1 else ""
-            paths = filter(_is_recording, files_below(source, SUFFIXES | {""}))
-            listed = [(prefix + path.relative_to(source).as_posix(), path) for path in paths]
+            listed = [(prefix + path.relative_to(source).as_posix(), path) for path in recordings_below(source)]
         elif source.suffix.lower() in LIST_SUFFIXES:
             listed = [(row.file(), row.path()) for row in read_table(source, ("file",))]
         else:
@@ -47,6 +46,10 @@ def find_recordings(sources: Sequence[Path]) -> dict[str, Path]:
         for name, path in listed:
             found.setdefault(Path(os.path.abspath(path)), os.path.abspath(path) if name in taken else name)
     return {name: path for path, name in found.items()}
+
+
+def recordings_below(folder: Path) -> list[Path]:
+    return list(filter(_is_recording, files_below(folder, SUFFIXES | {""})))
 
 
 def _is_recording(path: Path) -> bool:
