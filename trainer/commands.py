@@ -73,7 +73,7 @@ def adapt(arguments: Namespace) -> None:
     for video in data.strays:
         print(f"Left out {video}: not inside a folder named for a grade")
     bundle, results = adaptation.adapt(Bundle.load(arguments.model), data, arguments.out)
-    print(f"Fitted on {results['fitted_on']} files; {results['unreadable'] + len(data.strays)} were left out.")
+    print(f"Fitted on {results['fitted_on']} files, and left out {results['unreadable'] + len(data.strays)}.")
     print("With each quarter of the patients held out in turn:")
     for kind in results["before"]:
         _table([{kind: when, **results[when][kind]} for when in ("before", "after")])
