@@ -10,12 +10,11 @@ import torch
 
 from streamer.bundle import Bundle
 from streamer.errors import GraderError
-from streamer.files import sha256
 from streamer.gate import NO_CAST
 from streamer.grades import GRADES
 
 from .cast import Cast, fit_cast
-from .data import Data, Still
+from .data import Data, Still, group_of
 from .metrics import figures, number, wilcoxon_p
 from .scene_check import SceneCheck
 from .site_data import Case, check_files, pictures_for_cast, read_cases
@@ -31,8 +30,7 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
     """The bundle is fitted on every case, and its figures come from fits that each leave out some patients."""
     refuse_to_replace(out)
     check_files(data.stills)
-    # Without ids, copies of a file are one patient, or a copy would grade its twin.
-    sources = [replace(source, patient=source.patient or sha256(source.path)) for source in data.stills]
+    sources = [replace(source, patient=group_of(source)) for source in data.stills]
     _check_enough(sources, data.name, "stills or videos")
     network, familiarity = load_network(bundle)
     cast = fit_cast(pictures_for_cast(sources, bundle.preparation))

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from streamer.archive.jobs import recordings_below
 from streamer.errors import GraderError
-from streamer.files import files_below, read_json
+from streamer.files import files_below, read_json, sha256
 from streamer.grades import parse_grade
 from streamer.stills import SUFFIXES, read_still
 from streamer.tables import read_table
@@ -40,6 +40,11 @@ class Data:
     strays: list[Path] = field(default_factory=list)  # videos that lie in no folder named for a grade
 
 
+def group_of(still: Still) -> str:
+    """What a split keeps together: a patient or, without ids, the copies of a file."""
+    return still.patient or sha256(still.path)
+
+
 def evenly(items: Sequence[T], most: int) -> Sequence[T]:
     return items[:: 1 + max(len(items) - 1, 0) // most]
 
@@ -62,12 +67,14 @@ def load_data(path: Path, fold_lists: Path | None = None, videos: bool = False) 
     return data
 
 
-def check_readable(stills: list[Still], read: Callable[[Path], object] = read_still, what: str = "images") -> None:
+def check_readable(
+    stills: list[Still], read: Callable[[Still], object] = lambda still: read_still(still.path), what: str = "images"
+) -> None:
     """Name every unreadable file at once, before hours are spent."""
 
     def fault(still: Still) -> str | None:
         try:
-            read(still.path)
+            read(still)
         except GraderError as error:
             return str(error)
         return None

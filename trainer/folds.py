@@ -5,9 +5,8 @@ import warnings
 from sklearn.model_selection import StratifiedGroupKFold
 
 from streamer.errors import GraderError
-from streamer.files import sha256
 
-from .data import Data, Fold, Still
+from .data import Data, Fold, Still, group_of
 
 
 def make_folds(data: Data, count: int, seed: int) -> dict[int, Fold]:
@@ -22,7 +21,7 @@ def make_folds(data: Data, count: int, seed: int) -> dict[int, Fold]:
 
 
 def _split(stills: list[Still], count: int, seed: int) -> dict[int, Fold]:
-    groups = [still.patient or sha256(still.path) for still in stills]  # without ids, copies stay together
+    groups = list(map(group_of, stills))
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # a rare grade may miss a fold
             splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)

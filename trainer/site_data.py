@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -60,12 +59,12 @@ def is_video(source: Still) -> bool:
 def check_files(sources: list[Still]) -> None:
     """Videos are only opened, so that a wrong name shows before the others are decoded."""
 
-    def look(path: Path) -> None:
-        if path.suffix.lower() in SUFFIXES:
-            read_still(path)
-        else:
-            with open_source(Source.file(path), Settings()):
+    def look(source: Still) -> None:
+        if is_video(source):
+            with open_source(Source.file(source.path), Settings()):
                 pass
+        else:
+            read_still(source.path)
 
     check_readable(sources, look, "files")
 
