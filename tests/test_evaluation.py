@@ -90,3 +90,4 @@ def test_a_fitted_rule_counts_a_patch_that_the_start_only_shows():
     assert [judge(each.frames, Rule()).mes for each in procedures] == [2, 2]
     fitted = fit_rule(procedures * 3, Rule())
     assert [judge(each.frames, fitted).mes for each in procedures] == [2, 3]
+    assert fit_rule([procedure(moderate, 2.5), procedure(severe, 3)] * 3, Rule()) == Rule()  # "2-3" is on neither side

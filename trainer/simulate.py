@@ -31,7 +31,7 @@ CASES = {  # the grade of the procedure at large; the grade and seconds of its w
 @dataclass(frozen=True)
 class Procedure:
     frames: Frames
-    grade: int
+    grade: float  # 1.5 is "1-2"
     case: str = ""
     minutes: float = 0
     worst_s: tuple[float, float] | None = None  # start and end of its worst part, if that is a part
@@ -124,11 +124,13 @@ def _shown(procedure: Procedure, verdict: Verdict) -> bool:
 def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:
     """For each grade, the level and growth that best tell the procedures that reach it from those that don't.
 
-    A change must win by a margin, and a grade without cases on both sides keeps its values.
+    A change must win by a margin, and a grade without cases on both sides keeps its values. A procedure graded "1-2"
+    reaches 1 and not 3, and is no case for 2.
     """
     rule = start
     for grade in (3, 2, 1):  # a procedure also reaches a grade by way of a worse one
-        reaches = np.array([procedure.grade for procedure in procedures]) >= grade
+        decided = [procedure for procedure in procedures if procedure.grade != grade - 0.5]
+        reaches = np.array([procedure.grade for procedure in decided]) >= grade
         if min(reaches.sum(), (~reaches).sum()) < 3:
             continue
         own, costs = (rule.levels[grade - 1], rule.growth[grade - 1]), {}
@@ -136,7 +138,7 @@ def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:
             levels, growth = list(rule.levels), list(rule.growth)
             levels[grade - 1], growth[grade - 1] = level, rise
             tried = replace(rule, levels=tuple(levels), growth=tuple(growth))
-            found = np.array([judge(procedure.frames, tried).mes >= grade for procedure in procedures])
+            found = np.array([judge(procedure.frames, tried).mes >= grade for procedure in decided])
             change = 0.05 * abs(level - own[0]) + 0.02 * abs(rise - own[1])
             costs[tried] = (~found[reaches]).mean() + found[~reaches].mean() + change
         rule = min(costs, key=costs.__getitem__)

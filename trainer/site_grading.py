@@ -90,7 +90,7 @@ def _fit_frames(cases: list[Case], start: Grading, seed: int) -> tuple[Grading, 
 
 def _fit_rule(predicted: Sequence[tuple[Case, Frames]], start: Rule) -> Rule:
     """On the site's videos, and on procedures simulated from its stills if there are ten of each grade."""
-    procedures = [Procedure(frames, int(case.source.grade)) for case, frames in predicted if case.is_video]
+    procedures = [Procedure(frames, case.source.grade) for case, frames in predicted if case.is_video]
     stills = [(case.source.grade, frames.probabilities[0]) for case, frames in predicted if not case.is_video]
     grades = np.array([grade for grade, _ in stills])
     if all((grades == grade).sum() >= 10 for grade in GRADES):
