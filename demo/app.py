@@ -1,6 +1,7 @@
 """The page, and how it is served."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -29,6 +30,8 @@ def build(offer: Offer) -> gr.Blocks:
             model = gr.Dropdown(
                 [(f"Model: {name}", name) for name in offer.graders], label="Model", container=False, elem_id="model"
             )
+        caution = gr.HTML(visible=False, elem_id="caution", apply_default_css=False)
+        gr.on([app.load, model.change], partial(_caution, offer), model, caution, show_progress="hidden")
         with gr.Tab("Recording"):
             RecordingTab(offer, model)
         with gr.Tab("Live"):
@@ -39,6 +42,12 @@ def build(offer: Offer) -> gr.Blocks:
             ReviewTab(offer, tab)
         app.unload(offer.leave)
     return app.queue(default_concurrency_limit=4)
+
+
+def _caution(offer: Offer, label: str) -> dict[str, Any]:
+    """Above every tab, since a live grade and a still's have no report to carry it."""
+    text = offer.grader(label).model["caution"]
+    return gr.update(value=view("message", text=text, bad=True), visible=bool(text))
 
 
 async def _no_other_hosts(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:

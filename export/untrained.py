@@ -33,7 +33,7 @@ def untrained_bundle(name: str, folder: Path, size: int = 224, **options: Any) -
             module.train()
     network(images)
     pooled = network.as_map(network.eval().features(images)).mean((2, 3))
-    training = {"data": "nothing", "note": "Its weights are random."}
+    training = {"data": "nothing", "caution": "The model's weights are random."}
     return save_bundle(
         folder, network, Familiarity.fit(pooled[:, None]), {"name": name, **options}, preparation, training=training
     )

@@ -28,6 +28,7 @@ class Model:
             "id": self.bundle.identity(),
             "trained_on": self.bundle.training.get("data", ""),
             "note": self.bundle.training.get("note", ""),
+            "caution": self.bundle.training.get("caution", ""),
             "backend": self.backend.name,
             "precision": self.backend.precision,
             "device": self.backend.device,

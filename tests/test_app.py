@@ -13,6 +13,8 @@ from media import procedure, write_video
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from streamer.bundle import Bundle
+
 pytestmark = pytest.mark.program("chromium")
 expect.set_options(timeout=90_000)
 
@@ -24,6 +26,9 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def address(folder):
+    scant = Bundle.load().copy_to(folder / "scant")
+    scant.name, scant.training["caution"] = "scant", "Too little <b>MES 3</b>."
+    scant.save()
     port, feed = free_port(), write_video(folder / "feed.mp4", procedure()[40:] * 30)
     options = (
         "--port",
@@ -34,6 +39,7 @@ def address(folder):
         "rtsp://a:hunter2@127.0.0.1:1/b",
         "--max-upload-mb",
         30,
+        *("--model", "default", "--model", scant.folder),
     )
     with running("demo", *options, stdout=subprocess.DEVNULL, stderr=None) as app:
 
@@ -186,6 +192,13 @@ def test_a_still(page, tmp_path):
     page.locator("#still-upload input[type=file]").set_input_files(tmp_path / "still.png")
     expect(page.locator("#still .grade")).to_contain_text("MES 3")
     expect(page.locator("#still img")).to_have_count(2)
+
+
+def test_the_chosen_models_caution_is_above_the_tabs(page):
+    choose(page, "#model", "scant")
+    expect(page.locator("#caution")).to_have_text("Too little <b>MES 3</b>.")
+    choose(page, "#model", "default")
+    expect(page.locator("#caution")).to_be_hidden()
 
 
 @pytest.mark.parametrize("source", ["Room 1", "This browser's camera"])

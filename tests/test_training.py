@@ -7,7 +7,7 @@ import pytest
 import torch
 from helpers import command, free_port, running, until
 
-from streamer import Grader, GraderError
+from streamer import Grader, GraderError, Rule, rescore
 from streamer.bundle import Bundle
 from trainer.__main__ import main
 from trainer.data import load_data
@@ -62,6 +62,36 @@ def test_one_command_gives_figures_a_page_and_a_bundle_that_streams(trained, sti
     assert len(compared) >= 6
     for still in compared:
         assert still.probabilities == pytest.approx(expected[f"{still.path.parent.name}/{still.path.name}"], abs=2e-3)
+
+
+def test_a_model_with_too_little_of_a_grade_says_so_wherever_it_grades(trained, stills, video, tmp_path, capsys):
+    assert main(["adapt", "--model", str(trained / "bundle"), "--data", str(stills), "--out", str(tmp_path / "b")]) == 0
+    assert "too little MES 0 (stills: 6)" in capsys.readouterr().out  # of the fold that the bundle is from
+    for bundle in (trained / "bundle", tmp_path / "b"):
+        caution, out = (grader := Grader(bundle)).model["caution"], tmp_path / f"by {bundle.name}"
+        assert "MES 3 (stills: 6)" in caution
+        for report in (grader.analyse(video, out), rescore(out, Rule(kind="max"))):
+            assert report.needs_reader and caution in report.warnings
+    assert caution in command("streamer", "--images", stills, "--model", bundle, "--out", tmp_path).stderr
+
+
+def test_a_missing_grade_and_a_single_fold_are_named(options, stills, tmp_path, capsys):
+    data = shutil.copytree(stills, tmp_path / "data", ignore=shutil.ignore_patterns("Mayo 3"))
+    words = [*options, "--data", str(data), "--out", str(tmp_path), "--set", "max_steps=1", "--no-bundle", "--folds"]
+    assert main([*words, "0"]) == 0
+    said = capsys.readouterr()
+    assert said.err.index("MES 3 (stills: 0)") < said.err.index("epoch 1")
+    assert "No still is MES 3" in said.out and "uncalibrated" in said.out
+    assert main([*words, "1"]) == 0 and "uncalibrated" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["report", "simulate"])
+def test_a_fold_or_a_run_that_is_not_there_is_refused(name, trained, reference, tmp_path, capsys):
+    out = ["--out", str(tmp_path)] if name == "report" else []
+    assert main([name, str(trained), "--folds", "1,2", *out]) == 2
+    assert "no finished fold 2, only 0, 1" in capsys.readouterr().err
+    for folder in (reference, tmp_path):
+        assert main([name, str(folder), *out]) == 2 and "not a training run" in capsys.readouterr().err
 
 
 def test_a_killed_run_resumes_to_the_same_weights(options, trained, tmp_path):

@@ -14,16 +14,16 @@ from streamer.gate import NO_CAST
 from streamer.grades import GRADES
 
 from .cast import Cast, fit_cast
+from .cautions import LEAST_PATIENTS
 from .data import Data, Still, group_of
 from .metrics import figures, number, wilcoxon_p
-from .scene_check import SceneCheck
+from .scene_check import SceneCheck, means_in
 from .site_data import Case, check_files, pictures_for_cast, read_cases
 from .site_grading import PARTS, Grading, fit, held_out
 from .weights import load_network, refuse_to_replace, save_bundle
 
 LEAST_CASES = 12
 CHANCE = 0.05  # a change with a higher p may be chance
-LEAST_PATIENTS = 5  # of a grade; fewer say too little about it
 
 
 def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle, dict[str, Any]]:
@@ -43,7 +43,7 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
     before = Grading.of(bundle, cases[0].summaries.shape[1])
     after = fit(cases, before, seed)
     network.head.add(*(torch.from_numpy(part).float() for part in (after.correction.weight, after.correction.bias)))
-    familiarity.move_to(torch.from_numpy(np.concatenate([case.pooled for case in cases])))
+    familiarity.move_to(torch.from_numpy(means_in(np.concatenate([case.moments for case in cases]))))
 
     results = {
         "fitted_on": len(cases),

@@ -16,19 +16,20 @@ from streamer.files import read_json, write_json
 from streamer.rule import Rule
 
 from . import adapt as adaptation
+from . import cautions, run
 from . import evaluate as evaluation
 from . import explain as explanation
-from . import run
 from . import simulate as simulation
-from .calibrate import calibrated
-from .data import Still, check_readable, load_data
-from .metrics import HEADLINE, figures, over_folds
+from .data import Still, check_readable, evenly, load_data
+from .metrics import HEADLINE, SHIFTED, figures, over_folds
 from .page import write_results
-from .predict import CLEAN, Predictions
+from .predict import CLEAN
 from .recipe import Recipe, load_recipe
 from .scene_fit import add_scene_check
+from .screening import evaluate_bundle, gate_figures, gate_states
 from .site_data import is_video
-from .weights import load_network
+
+_MOST_GATED = 2000
 
 
 def train(arguments: Namespace) -> None:
@@ -39,6 +40,9 @@ def train(arguments: Namespace) -> None:
         print(f"{data.note}\nWrote {arguments.out / 'report.html'}".strip())
     PartialState().destroy_process_group()
     if bundle:
+        sample = evenly(data.stills, _MOST_GATED)
+        for caution in cautions.of_gate(gate_figures(sample, gate_states(sample, bundle.preparation))):
+            print(caution)
         _export(bundle, data.stills)
 
 
@@ -90,13 +94,13 @@ def scenes(arguments: Namespace) -> None:
 def evaluate(arguments: Namespace) -> None:
     bundle, data = Bundle.load(arguments.model), load_data(arguments.data)
     check_readable(stills := data.test or data.stills)
-    found = Predictions.of(load_network(bundle)[0], stills, bundle.preparation, shifts=True)
-    found.logits = {view: calibrated(logits, bundle.calibration) for view, logits in found.logits.items()}
-    results = {"part": "test" if data.test else "given", **evaluation.summarise(found)}
+    measured, found = evaluate_bundle(bundle, stills)
+    results = {"part": "test" if data.test else "given", **measured}
     note = f"{data.note} Stills that the model was trained on say nothing about it."
     arguments.out.mkdir(parents=True, exist_ok=True)
     write_results(arguments.out, results, found, {"model": bundle.name, "data": data.name, "note": note})
     _show(results)
+    print(f"{note.strip()}\nWrote {arguments.out / 'report.html'}")
 
 
 def report(arguments: Namespace) -> None:
@@ -109,7 +113,7 @@ def compare(arguments: Namespace) -> None:
 
 
 def simulate(arguments: Namespace) -> None:
-    recipe = Recipe(**read_json(arguments.run / run.ABOUT)["recipe"])
+    recipe = Recipe(**run.about_run(arguments.run)["recipe"])
     _, probabilities = evaluation.evaluate(arguments.run, recipe, arguments.folds)
     print("Simulated procedures: the share that each rule grades right, then how the sustained rule errs.")
     views = np.stack(list(probabilities.logits.values()), 1)
@@ -136,6 +140,8 @@ def _export(bundle: Bundle, stills: Sequence[Still], videos: Sequence[Still] = (
     from export.targets import export_onnx
 
     export_onnx(bundle, real_frames([each.path for each in (*stills, *videos)], bundle.preparation))
+    if caution := bundle.training.get("caution"):
+        print(caution)
     print(f"Use it with: python -m streamer VIDEO --model {bundle.folder}")
 
 
@@ -145,9 +151,14 @@ def _show(results: dict[str, Any]) -> None:
     for key, label in HEADLINE.items():
         low, high = results["intervals_95"].get(key, (None, None))
         rows.append({"": label, "pooled": results["pooled"][key], "95% from": low, "to": high})
+        if "readable" in results:
+            rows[-1][f"the {results['readable']['stills']} that pass the gate"] = results["readable"][key]
     _table(rows)
     if len(results["shifts"]) > 1:
-        _table([{"shift": name, **row} for name, row in results["shifts"].items()])
+        shifts = results["shifts"].items()
+        _table([{"": name, **{SHIFTED[key]: value for key, value in row.items()}} for name, row in shifts])
+    for caution in cautions.of_figures(results):
+        print(caution)
 
 
 def _table(rows: list[dict[str, Any]], digits: int = 3) -> None:

@@ -17,16 +17,18 @@ from .recipe import Recipe
 VALIDATION, TEST = "validation.json", "test.json"
 
 
-def load_folds(run: Path, name: str = VALIDATION, only: Collection[int] | None = None) -> dict[int, Predictions]:
+def load_folds(run: Path, name: str = VALIDATION) -> dict[int, Predictions]:
     paths = {int(path.parent.name[5:]): path for path in run.glob(f"fold_*/{name}")}
-    return {k: Predictions.load(paths[k]) for k in sorted(paths) if only is None or k in only}
+    return {k: Predictions.load(paths[k]) for k in sorted(paths)}
 
 
 def reported_folds(run: Path, only: Collection[int] | None = None) -> tuple[str, dict[int, Predictions]]:
     """The test set's predictions where there is one, because validation may have chosen the epoch."""
     for name in (TEST, VALIDATION):
-        if folds := load_folds(run, name, only):
-            return name.removesuffix(".json"), folds
+        if folds := load_folds(run, name):
+            if missing := [k for k in only or () if k not in folds]:
+                raise GraderError(f"{run}: it has no finished fold {missing[0]}, only {', '.join(map(str, folds))}")
+            return name.removesuffix(".json"), {k: fold for k, fold in folds.items() if not only or k in only}
     raise GraderError(f"{run}: no finished fold of a training run")
 
 
@@ -54,6 +56,7 @@ def evaluate(run: Path, recipe: Recipe, only: Collection[int] | None = None) -> 
     pooled = Predictions.joined(list(folds.values()))
     return {
         "part": part,
+        "calibrated": part == "test" or len(validation) > 1,
         "folds": per_fold,
         "over_folds": over_folds(list(per_fold.values())),
         **summarise(pooled),

@@ -24,6 +24,12 @@ HEADLINE = {
     "mes_0_f1": "Remission (MES 0) F1",
     "ece": "Calibration error",
 }
+SHIFTED = {  # the figures that are also given under each shift
+    **{key: HEADLINE[key] for key in ("qwk", "qwk_1_to_3", "ece")},
+    "mes_0_graded_2_or_3": "MES 0 graded 2 or 3",
+    "readable": "Readable",
+    "unfamiliar": "Unfamiliar",
+}
 
 
 def number(value: Any) -> float | None:

@@ -13,7 +13,8 @@ from streamer.files import write_bytes, write_json, write_text
 from streamer.grades import GRADES
 from streamer.output.page import templates
 
-from .metrics import HEADLINE, is_whole
+from . import cautions
+from .metrics import HEADLINE, SHIFTED, is_whole
 from .predict import CLEAN, Predictions
 
 
@@ -26,7 +27,8 @@ def write_results(folder: Path, results: dict[str, Any], probabilities: Predicti
         plots.append(base64.b64encode(png.getvalue()).decode())
     write_json(folder / "metrics.json", results)
     page = templates(Path(__file__).with_name("templates")).get_template("run.html")
-    write_text(folder / "report.html", page.render(results=results, about=about, plots=plots, HEADLINE=HEADLINE))
+    shown = {"results": results, "about": about, "plots": plots, "cautions": list(cautions.of_figures(results))}
+    write_text(folder / "report.html", page.render(**shown, HEADLINE=HEADLINE, SHIFTED=SHIFTED))
 
 
 def _confusion(results: dict[str, Any]) -> Figure:

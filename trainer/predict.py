@@ -16,6 +16,7 @@ from .data import Still
 from .dataset import Prepared
 from .degrade import SHIFTS
 from .models.base import Network, normalise
+from .scene_check import moments_of
 
 CLEAN = "clean"
 
@@ -24,14 +25,14 @@ CLEAN = "clean"
 def infer(
     network: Network, stills: Sequence[Still], preparation: Preparation, shift: Callable[[Pixels], Pixels] | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Logits and mean features, in FP32."""
+    """Logits, and the features' moments, in FP32."""
     device = next(network.eval().parameters()).device
-    logits, pooled = [], []
+    logits, moments = [], []
     for frames in DataLoader(Prepared(stills, preparation, shift), 8 if device.type == "cpu" else 64):
         features = network.features(normalise(frames.to(device), network.mean, network.std))
         logits.append(network.head(features).cpu())
-        pooled.append(network.as_map(features).mean((2, 3)).cpu())
-    return torch.cat(logits).numpy(), torch.cat(pooled).numpy()
+        moments.append(moments_of(network.as_map(features)).cpu())
+    return torch.cat(logits).numpy(), torch.cat(moments).numpy()
 
 
 @dataclass
@@ -44,12 +45,16 @@ class Predictions:
     @classmethod
     def of(cls, network: Network, stills: Sequence[Still], preparation: Preparation, shifts: bool) -> "Predictions":
         views = {CLEAN: None, **(SHIFTS if shifts else {})}
+        return cls.named(stills, {name: infer(network, stills, preparation, shift)[0] for name, shift in views.items()})
+
+    @classmethod
+    def named(cls, stills: Sequence[Still], logits: dict[str, np.ndarray]) -> "Predictions":
         files = [f"{still.path.parent.name}/{still.path.name}" for still in stills]
         return cls(
             files,
             np.array([still.grade for still in stills]),
             [still.patient or file for still, file in zip(stills, files, strict=True)],
-            {name: infer(network, stills, preparation, shift)[0] for name, shift in views.items()},
+            logits,
         )
 
     @classmethod

@@ -1,6 +1,7 @@
 """A whole training run: the folds, their evaluation, and the bundle."""
 
 import hashlib
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ from streamer.files import read_json, write_json
 from streamer.gate import NO_CAST
 from streamer.prepare import Preparation
 
+from . import cautions
 from .cast import MOST_STILLS, fit_cast
 from .data import Data, Fold, Still, check_readable, evenly
 from .dataset import cached_picture
@@ -29,6 +31,7 @@ from .models.base import Network
 from .page import write_results
 from .predict import CLEAN, Predictions, infer
 from .recipe import Recipe
+from .scene_check import means_in
 from .weights import save_bundle
 
 ABOUT = "run.json"
@@ -45,6 +48,8 @@ def train(
     check_readable(data.stills + data.test)
     with accelerator.main_process_first():
         about = _claim(out, recipe, data, folds)
+    if caution := cautions.of_training(data.stills):  # before hours are spent
+        accelerator.print(f"{caution} Its reports will ask for a reader.", file=sys.stderr)
 
     def fit_fold(k: int) -> Network:
         # Without a test set the validation fold is what is reported, so it must not choose the epoch.
@@ -74,10 +79,15 @@ def train(
     return _bundle(out, recipe, network, stills, about, results) if accelerator.is_main_process else None
 
 
+def about_run(out: Path) -> dict[str, Any]:
+    """The streamer's results have a file of the same name."""
+    if not (out / ABOUT).is_file() or "recipe" not in (about := read_json(out / ABOUT)):
+        raise GraderError(f"{out}: not a training run (it has no {ABOUT} with a recipe)")
+    return dict(about)
+
+
 def report(out: Path, only: Sequence[int] | None = None, to: Path | None = None) -> dict[str, Any]:
-    if not (out / ABOUT).is_file():
-        raise GraderError(f"{out}: not a training run (it has no {ABOUT})")
-    about = read_json(out / ABOUT)
+    about = about_run(out)
     results, probabilities = evaluate(out, Recipe(**about["recipe"]), only)
     write_results(to or out, results, probabilities, about)
     return results
@@ -113,7 +123,7 @@ def _claim(out: Path, recipe: Recipe, data: Data, folds: dict[int, Fold]) -> dic
 def familiarity_of(network: Network, stills: Sequence[Still], preparation: Preparation) -> Familiarity:
     sample = stills[:: 1 + len(stills) // 2000]
     views = [None, SHIFTS["soft, pale video"]]  # video of familiar disease is familiar
-    pooled = np.stack([infer(network, sample, preparation, view)[1] for view in views], 1)
+    pooled = np.stack([means_in(infer(network, sample, preparation, view)[1]) for view in views], 1)
     return Familiarity.fit(torch.from_numpy(pooled))
 
 
@@ -132,6 +142,6 @@ def _bundle(
         preparation,
         name=out.resolve().name,
         calibration=calibration_of(load_folds(out).values(), recipe),
-        training={key: about[key] for key in ("data", "note", "recipe")},
+        training={key: about[key] for key in ("data", "note", "recipe")} | {"caution": cautions.of_training(stills)},
         figures={"part": results["part"], "folds": list(results["folds"]), "over_folds": results["over_folds"]},
     )

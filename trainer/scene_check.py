@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
+import numpy as np
 import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
@@ -18,6 +19,11 @@ def moments_of(feature_map: Tensor) -> Tensor:
     """Each channel's mean and spread over the positions."""
     centred = feature_map - (mean := feature_map.mean((2, 3), keepdim=True))
     return torch.cat([mean.flatten(1), (centred * centred).mean((2, 3)).sqrt()], 1)
+
+
+def means_in(moments: np.ndarray) -> np.ndarray:
+    """What familiarity reads."""
+    return np.hsplit(moments, 2)[0]
 
 
 class SceneCheck(nn.Module):

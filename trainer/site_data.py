@@ -39,11 +39,6 @@ class Case:
     moments: np.ndarray  # what the scene check reads
 
     @property
-    def pooled(self) -> np.ndarray:
-        """What familiarity reads."""
-        return np.hsplit(self.moments, 2)[0]
-
-    @property
     def patient(self) -> str:
         return self.source.patient or str(self.source.path)
 

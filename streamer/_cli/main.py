@@ -107,6 +107,8 @@ def _new_folder(name: str) -> Path:
 def _grader(arguments: Namespace) -> Grader:
     grader = Grader(arguments.model, arguments.backend)
     print("Model {name}, backend {backend} ({precision}) on {device}: {why}".format(**grader.model), file=sys.stderr)
+    if caution := grader.model["caution"]:
+        print(caution, file=sys.stderr)
     return grader
 
 

@@ -97,6 +97,8 @@ def build_report(log: Log, facts: Facts) -> Report:
         warnings = _doubts(verdict, log, readable_s, ended_s - began_s)
         warnings += _scene_doubt(stretches, readable_s, rule)
         warnings += _unfamiliar_doubt(verdict, log, rule, unfamiliar or 0, facts.unfamiliar_stretches)
+        if caution := facts.model.get("caution"):
+            warnings.append(caution)
     if unreadable_s.get("stool", 0) > POOR_COVERAGE * (ended_s - began_s):
         warnings.append(f"Most of the examination was taken for stool. {CAST_HINT}")
     warnings += [f"Incomplete: {problem}." for problem in problems]
