@@ -54,7 +54,7 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
     commands.add_parser(
         "scenes", parents=[data, out, model], help="teach a bundle to set aside what is no endoscope picture"
     ).add_argument("--photographs", type=Path, required=True, metavar="DIR", help="stills of anything but the bowel")
-    commands.add_parser("evaluate", parents=[data, out, model], help="a bundle's figures on graded stills, with shifts")
+    commands.add_parser("evaluate", parents=[data, out, model], help="a bundle's figures and readable share on stills")
     commands.add_parser("report", parents=[out, folds], help="a run's figures on some of its folds").add_argument(
         "run", type=Path
     )
