@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 from helpers import command, free_port, running, until
+from PIL import Image, ImageFilter
 
 from streamer import Grader, GraderError, Rule, rescore
 from streamer.bundle import Bundle
@@ -75,21 +76,24 @@ def test_a_model_with_too_little_of_a_grade_says_so_wherever_it_grades(trained, 
     assert caution in command("streamer", "--images", stills, "--model", bundle, "--out", tmp_path).stderr
 
 
-def test_a_missing_grade_and_a_single_fold_are_named(options, stills, tmp_path, capsys):
+def test_a_missing_grade_an_unreadable_one_and_a_single_fold_are_named(options, stills, tmp_path, capsys):
     data = shutil.copytree(stills, tmp_path / "data", ignore=shutil.ignore_patterns("Mayo 3"))
-    words = [*options, "--data", str(data), "--out", str(tmp_path), "--set", "max_steps=1", "--no-bundle", "--folds"]
+    for path in (data / "Mayo 2").glob("*patient_[0-3]_*"):
+        Image.open(path).filter(ImageFilter.GaussianBlur(8)).save(path)
+    words = [*options, "--data", str(data), "--out", str(tmp_path), "--set", "max_steps=1", "--folds"]
     assert main([*words, "0"]) == 0
     said = capsys.readouterr()
     assert said.err.index("MES 3 (stills: 0)") < said.err.index("epoch 1")
-    assert "No still is MES 3" in said.out and "uncalibrated" in said.out
-    assert main([*words, "1"]) == 0 and "uncalibrated" not in capsys.readouterr().out
+    assert "No still is MES 3" in said.out and "uncalibrated" in said.out and "passes only 50% of MES 2" in said.out
+    assert main([*words, "1", "--no-bundle"]) == 0 and "uncalibrated" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", ["report", "simulate"])
-def test_a_fold_or_a_run_that_is_not_there_is_refused(name, trained, reference, tmp_path, capsys):
-    out = ["--out", str(tmp_path)] if name == "report" else []
-    assert main([name, str(trained), "--folds", "1,2", *out]) == 2
-    assert "no finished fold 2, only 0, 1" in capsys.readouterr().err
+def test_a_fold_or_a_run_that_is_not_there_is_named(name, trained, reference, tmp_path, capsys):
+    out = ["--out", str(tmp_path)] if name == "report" else ["--repeats", "1"]
+    for folds, status in (("1,2", 0), ("2", 2)):
+        assert main([name, str(trained), "--folds", folds, *out]) == status
+        assert "no finished fold 2, only 0, 1" in capsys.readouterr().err
     for folder in (reference, tmp_path):
         assert main([name, str(folder), *out]) == 2 and "not a training run" in capsys.readouterr().err
 

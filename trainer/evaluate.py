@@ -1,5 +1,6 @@
 """A run's figures, from its folds' saved predictions; and one run against another."""
 
+import sys
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -26,9 +27,13 @@ def reported_folds(run: Path, only: Collection[int] | None = None) -> tuple[str,
     """The test set's predictions where there is one, because validation may have chosen the epoch."""
     for name in (TEST, VALIDATION):
         if folds := load_folds(run, name):
-            if missing := [k for k in only or () if k not in folds]:
-                raise GraderError(f"{run}: it has no finished fold {missing[0]}, only {', '.join(map(str, folds))}")
-            return name.removesuffix(".json"), {k: fold for k, fold in folds.items() if not only or k in only}
+            chosen = {k: fold for k, fold in folds.items() if not only or k in only}
+            if missing := ", ".join(str(k) for k in only or () if k not in folds):
+                fault = f"{run}: it has no finished fold {missing}, only {', '.join(map(str, folds))}"
+                if not chosen:
+                    raise GraderError(fault)
+                print(f"{fault}. The figures are of the rest.", file=sys.stderr)
+            return name.removesuffix(".json"), chosen
     raise GraderError(f"{run}: no finished fold of a training run")
 
 
