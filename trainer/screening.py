@@ -12,9 +12,10 @@ from tqdm import tqdm
 from streamer.bundle import Bundle
 from streamer.gate import READABLE, assess
 from streamer.grades import GRADES
+from streamer.intake import Sample
 from streamer.picture import Pixels
 from streamer.prepare import Preparation
-from streamer.scenes import SURE
+from streamer.scenes import SceneGate
 from streamer.unfamiliar import UNFAMILIAR
 
 from .calibrate import calibrated
@@ -48,7 +49,9 @@ def evaluate_bundle(bundle: Bundle, stills: Sequence[Still]) -> tuple[dict[str, 
         logits, moments = infer(network, stills, bundle.preparation, shift)
         states = gate_states(stills, bundle.preparation, shift)
         if scenes:
-            states[(states == READABLE) & (scenes(torch.from_numpy(moments)).numpy() > SURE)] = "not_endoscope"
+            passed = states == READABLE
+            scene_scores = scenes(torch.from_numpy(moments[passed])).tolist()
+            states[passed] = [SceneGate()(Sample(0, READABLE, scene=score)).state for score in scene_scores]
         scores = familiarity(torch.from_numpy(means_in(moments))).numpy()
         seen[view] = _Seen(calibrated(logits, bundle.calibration), states, scores > UNFAMILIAR)
     found = Predictions.named(stills, {view: each.probabilities for view, each in seen.items()})
