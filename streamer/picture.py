@@ -13,6 +13,7 @@ Pixels = NDArray[Any]  # uint8, H x W x 3 in RGB order, or a batch of them
 
 THUMBNAIL = 192  # side of the square on which the picture is looked for
 MIN_AREA = 0.06  # a smaller patch of tissue is a preview or a logo
+_BACKDROP = 0.12  # the least share of the frame
 
 
 class Box(NamedTuple):
@@ -58,6 +59,8 @@ def find_picture(frame: Pixels) -> Box | None:
     contrast = cv2.morphologyEx(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((3, 3)))
     brightest = np.maximum(np.maximum(red, green), blue)
     panel = ~reddish & ((brightest <= 24) | (contrast <= 1))
+    backdrop = _backdrop(small, ~panel & (red - green < 12))
+    reddish, panel = reddish & ~backdrop, panel | backdrop
     tissue, anything = _largest_patch(reddish), _largest_patch(~panel)
     if tissue is None or anything is None:
         return None
@@ -76,6 +79,19 @@ def find_picture(frame: Pixels) -> Box | None:
         for side, wider, strip, outermost in zip(tissue, anything, beyond, (min, min, max, max), strict=True)
     )
     return Box(*(side / THUMBNAIL for side in sides))
+
+
+def _backdrop(small: Pixels, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A panel that is noisy, or a warm grey or black, is known by being one colour over much of the frame."""
+    if (sampled := among[::3, ::3]).mean() >= _BACKDROP:
+        colours = small[::3, ::3][sampled]
+        bins = colours // 8 @ np.array([1024, 32, 1])
+        colour = np.median(colours[bins == np.bincount(bins).argmax()], 0)
+        alike = cv2.inRange(small, colour - 5, colour + 5) > 0
+        # A dark lumen or a burnt-out wall can be as even, but doesn't reach across the frame.
+        if alike.mean() >= _BACKDROP and max(alike.mean(0).max(), alike.mean(1).max()) > 0.7:
+            return alike
+    return np.zeros_like(among)
 
 
 def _largest_patch(mask: NDArray[np.bool_]) -> tuple[int, int, int, int] | None:

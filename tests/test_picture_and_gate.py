@@ -92,14 +92,22 @@ def test_a_noisy_freeze_is_frozen_and_slow_movement_is_not():
     assert {slow(sample.picture(2, i / 300, 256), i / 60) for i in range(90)} == {READABLE}
 
 
-@pytest.mark.parametrize("panel", [(0, 0, 0), (60, 60, 60), (235, 235, 235), (10, 40, 140)])
-def test_the_picture_is_found_beside_text_and_a_preview(panel):
+@pytest.mark.parametrize("noise", [0, 12])
+@pytest.mark.parametrize(
+    "panel", [(0, 0, 0), (60, 60, 60), (235, 235, 235), (10, 40, 140), (212, 208, 200), (20, 15, 15)], ids=str
+)
+def test_the_picture_is_found_beside_text_and_a_preview(panel, noise):
     frame = np.full((1080, 1920, 3), panel, np.uint8)
     frame[60:1020, 640:1840] = cv2.resize(MUCOSA, (1200, 960))
     frame[760:1016, 60:316] = MUCOSA
     for line in range(12):
         cv2.putText(frame, "ID 123456 NAME", (40, 60 + 50 * line), 0, 1.6, (255, 120, 40), 3)
+    frame = degrade.noise(frame, noise)
     assert find_picture(frame) == pytest.approx((640 / 1920, 60 / 1080, 1840 / 1920, 1020 / 1080), abs=0.01)
+
+
+def test_an_even_dark_lumen_at_one_side_is_no_panel():
+    assert find_picture(cv2.circle(MUCOSA.copy(), (200, 128), 75, (34, 26, 26), -1)) == find_picture(MUCOSA)
 
 
 def test_a_passing_shadow_leaves_the_box_alone():
