@@ -6,6 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from .border import border_of
 from .gate import NO_CAST, Gains
 from .picture import WHOLE, Box, Pixels, resize
 
@@ -29,8 +30,9 @@ class Preparation:
     hide: tuple[Polygon, ...] = ()
     balance: bool = False  # grey-world white balance and exposure
     clahe: bool = False
-    # The gate alone sees these. They stay out of `repr`, which is part of every bundle's id.
-    gate_gains: Gains = field(default=NO_CAST, repr=False)
+    # These stay out of `repr`, which is part of every bundle's id.
+    gate_gains: Gains = field(default=NO_CAST, repr=False)  # the gate alone sees them
+    hide_border: bool = field(default=False, repr=False)  # the black around each picture's own field of view
 
     def __post_init__(self) -> None:
         # JSON and TOML give lists.
@@ -56,6 +58,9 @@ class Preparation:
     def view(self, picture: Pixels, box: Box) -> tuple[Pixels, Pixels]:
         """The box at the input size, and a mask that is 255 where it is visible."""
         visible = self._visible if box == self.crop else self._visible_in(box)
+        if self.hide_border:
+            border = resize(box.cut(border_of(picture)), self.size, self.size)
+            visible = visible * (border < 128)
         return resize(box.cut(picture), self.size, self.size), visible
 
     def finish(self, view: Pixels, visible: Pixels) -> Pixels:
