@@ -7,6 +7,8 @@ from pathlib import Path
 
 from streamer.errors import exit_status, needs
 
+_RECIPES = sorted(path.stem for path in Path(__file__).with_name("recipes").glob("*.toml"))
+
 
 def whole_numbers(text: str) -> list[int]:
     return [int(number) for number in text.split(",")]
@@ -34,7 +36,7 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
     recipe.add_argument(
         "--recipe",
         default="default",
-        help="default, distilled, efficientnet, packaged, patchy, redistilled, phf3, coatnet, or a TOML file",
+        help=f"{', '.join(_RECIPES)}, or a TOML file",
     )
     recipe.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe, such as loss.alpha=6"

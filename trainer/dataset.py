@@ -18,6 +18,7 @@ from streamer.prepare import Preparation, fill_hidden
 from streamer.stills import read_picture
 
 from . import degrade, drawn, scenes
+from .clutter import add_clutter
 from .data import Still
 from .recipe import Augmentation
 
@@ -84,6 +85,9 @@ class Augmented(Dataset[dict[str, Tensor]]):
             view = degrade.denoise(view, rng)
         if rng.random() < how.colour:
             view = degrade.random_colour(view, rng)
+        # From a generator of its own, so that a teacher can be shown the same view without it.
+        if _happens(how.clutter, apart := np.random.default_rng([seed, 1])):
+            view = add_clutter(view, visible, apart)
         if rng.random() < how.video:
             view = degrade.random_video(view, rng)
         return {

@@ -118,16 +118,16 @@ def fit(
     per_epoch = max(1, len(stills) // recipe.batch)
     total = min(recipe.epochs * per_epoch, recipe.max_steps or 2**62)
     steps = range(state["step"], total)
-    dataset = Augmented(stills, recipe.preparation, recipe.augmentation)
 
-    def batches(drawn: Iterable[Any]) -> DataLoader[dict[str, Tensor]]:
+    def batches(drawn: Iterable[Any], **changes: float) -> DataLoader[dict[str, Tensor]]:
+        dataset = Augmented(stills, recipe.preparation, recipe.augmentation.model_copy(update=changes))
         return DataLoader(
             dataset, batch_sampler=drawn, num_workers=workers, pin_memory=accelerator.device.type == "cuda"
         )
 
     if recipe.teacher:
         graded = range(min(total, recipe.teacher.epochs * per_epoch))
-        views = batches(list(draws(recipe, grades, graded, per_epoch, slice(None))))
+        views = batches(list(draws(recipe, grades, graded, per_epoch, slice(None))), clutter=0)
         lessons = lessons_at(folder, transformer, network if started else None, views, accelerator)
     loader = batches(draws(recipe, grades, steps, per_epoch, slice(rank, None, world)))
     score = criterion(recipe.loss, soft_targets(torch.tensor(grades)).sum(0))

@@ -56,10 +56,11 @@ class Augmentation(_Section):
     enhance: float = Field(default=0.0, ge=0, le=1)  # how often the contrast of blood is raised, as processors do
     stool: float = Field(default=0.0, ge=0, le=1)  # how often stool is drawn in
     patchy: float = Field(default=0.0, ge=0, le=1)  # how often only a patch of the view is kept, amid milder mucosa
+    clutter: float = Field(default=0.0, ge=0, le=1)  # how often a border, inset, instrument or text is drawn over it
 
 
 class Teacher(_Section):
-    model: str = "vit_small_patch14_dinov2.lvd142m"  # a vision transformer of timm's, which stays frozen
+    model: str = "vit_small_patch14_dinov2.lvd142m"  # a frozen vision transformer of timm's; "" for the start alone
     pretrained: bool = True
     size: int = Field(default=196, ge=32, le=1024)  # of its input
     epochs: int = Field(default=10, gt=0)  # it grades this many epochs' views, and later epochs repeat them
@@ -108,6 +109,8 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         raise GraderError(f"recipe {name}: model.name is missing")
     if recipe.anchor and not recipe.start:
         raise GraderError(f"recipe {name}: anchor needs a start")
+    if recipe.teacher and not recipe.teacher.model and not recipe.start:
+        raise GraderError(f"recipe {name}: a teacher needs a model or a start")
     return recipe
 
 

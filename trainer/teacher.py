@@ -1,7 +1,7 @@
 """Grades for augmented views, from a linear head on a frozen vision transformer and the network's own start.
 
 A still's label is often wrong for a crop of it, and readers disagree. The two models err on different views, so their
-mean is a better target than either, and a small network can learn it.
+mean is a better target than either, and a small network can learn it. Either can also teach alone.
 """
 
 from collections.abc import Collection
@@ -28,7 +28,9 @@ from .recipe import Teacher
 _PENALTY = 0.03  # on the head's squared weights, so that it can't learn single stills
 
 
-def load_transformer(teacher: Teacher) -> VisionTransformer:
+def load_transformer(teacher: Teacher) -> VisionTransformer | None:
+    if not teacher.model:
+        return None
     try:
         model = timm_model(teacher.model, teacher.pretrained, img_size=teacher.size)
     except TypeError:  # a convolutional network has no img_size
@@ -48,33 +50,35 @@ def lessons_at(
     """This process's share of the teacher's grades. The first process makes them, unless the folder has them."""
     path = folder / "teacher.safetensors"
     with accelerator.main_process_first():
-        if transformer and not path.exists():
+        if (transformer or start) and not path.exists():
             found = grade_views(transformer, start, tqdm(views, f"{folder.name}: teacher", disable=None), accelerator)
             write_bytes(path, save({"probabilities": found}))
     return load_file(path)["probabilities"][:, accelerator.process_index :: accelerator.num_processes]
 
 
 def grade_views(
-    transformer: VisionTransformer,
+    transformer: VisionTransformer | None,
     start: Network | None,
     batches: Collection[dict[str, Tensor]],
     accelerator: Accelerator,
 ) -> Tensor:
     """Probabilities, as batches x views x 4. The head is fitted to these views' own labels."""
-    transformer.to(accelerator.device)
+    if transformer:
+        transformer.to(accelerator.device)
     rows = torch.empty(0)  # one block: thousands of small tensors kept between the large ones fragment the heap
     with torch.no_grad(), accelerator.autocast():
         for index, batch in enumerate(batches):
             frames = batch["frames"].to(accelerator.device)
             labels = soft_targets(batch["grade"]).float()
             own = start.eval()(normalise(frames, start.mean, start.std)) if start else torch.zeros_like(labels)
-            row = torch.cat([labels, own.float().cpu(), _describe(transformer, frames).cpu()], 1)
+            described = _describe(transformer, frames).cpu() if transformer else labels[:, :0]
+            row = torch.cat([labels, own.float().cpu(), described], 1)
             if index == 0:
                 rows = torch.empty(len(batches), *row.shape)
             rows[index] = row
     labels, own, described = rows.flatten(0, 1).tensor_split([len(GRADES), 2 * len(GRADES)], 1)
-    logits = _fitted_logits(described, labels)
-    return ((logits + own) / 2 if start else logits).softmax(1).unflatten(0, rows.shape[:2])
+    logits = ([_fitted_logits(described, labels)] if transformer else []) + ([own] if start else [])
+    return torch.stack(logits).mean(0).softmax(1).unflatten(0, rows.shape[:2])
 
 
 def _describe(transformer: Any, frames: Tensor) -> Tensor:
