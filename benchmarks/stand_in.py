@@ -1,10 +1,10 @@
-"""python -m benchmarks.stand_in OUT DATA FOLD...
+"""python -m benchmarks.stand_in OUT DATA FOLD... [--uncluttered]
 
 A small model that has seen nothing of the given folds, for benchmarks that report on them. The default model has seen
-every fold. The bundle is written to OUT/bundle.
+every fold. The bundle is written to OUT/bundle. With --uncluttered, it also gets the default model's last phase.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 from export.targets import export_onnx
@@ -20,8 +20,10 @@ EPOCHS = 8
 CALIBRATES = 6  # one still in this many sets the temperature, and isn't trained on
 
 
-def main(out: str, data: str, *unseen: str) -> None:
+def main(out: str, data: str, *unseen: str, uncluttered: bool = False) -> None:
     recipe, folds = load_recipe("efficientnet", [f"epochs={EPOCHS}"]), load_data(Path(data)).folds
+    if uncluttered:
+        recipe = load_recipe("uncluttered").model_copy(update={"start": recipe, "lean": recipe.lean})
     stills = [still for k in sorted(folds.keys() - map(int, unseen)) for still in folds[k].validation]
     held = stills[::CALIBRATES]
     del stills[::CALIBRATES]
@@ -38,4 +40,10 @@ def main(out: str, data: str, *unseen: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("out")
+    parser.add_argument("data")
+    parser.add_argument("unseen", nargs="*")
+    parser.add_argument("--uncluttered", action="store_true")
+    given = parser.parse_args()
+    main(given.out, given.data, *given.unseen, uncluttered=given.uncluttered)
