@@ -30,7 +30,7 @@ from .losses import criterion, soft_targets, total_loss
 from .models import build
 from .models.base import Network, normalise
 from .recipe import Recipe
-from .teacher import lessons_at, load_transformer
+from .teacher import as_taught, lessons_at, load_transformer
 
 CHECKPOINT_EVERY_S = 300  # and after every epoch
 _PATIENCE = timedelta(hours=24)  # the other processes wait while the first makes a teacher's grades
@@ -119,17 +119,17 @@ def fit(
     total = min(recipe.epochs * per_epoch, recipe.max_steps or 2**62)
     steps = range(state["step"], total)
 
-    def batches(drawn: Iterable[Any], **changes: float) -> DataLoader[dict[str, Tensor]]:
-        dataset = Augmented(stills, recipe.preparation, recipe.augmentation.model_copy(update=changes))
+    def batches(shown: Recipe, drawn: Iterable[Any]) -> DataLoader[dict[str, Tensor]]:
+        dataset = Augmented(stills, shown.preparation, shown.augmentation)
         return DataLoader(
             dataset, batch_sampler=drawn, num_workers=workers, pin_memory=accelerator.device.type == "cuda"
         )
 
     if recipe.teacher:
         graded = range(min(total, recipe.teacher.epochs * per_epoch))
-        views = batches(list(draws(recipe, grades, graded, per_epoch, slice(None))), clutter=0)
+        views = batches(as_taught(recipe), list(draws(recipe, grades, graded, per_epoch, slice(None))))
         lessons = lessons_at(folder, transformer, network if started else None, views, accelerator)
-    loader = batches(draws(recipe, grades, steps, per_epoch, slice(rank, None, world)))
+    loader = batches(recipe, draws(recipe, grades, steps, per_epoch, slice(rank, None, world)))
     score = criterion(recipe.loss, soft_targets(torch.tensor(grades)).sum(0))
     weights = {str(output): weight for output, weight in recipe.loss.weights.items()}
     bar = tqdm(desc=folder.name, total=total, initial=steps.start, disable=None if rank == 0 else True)

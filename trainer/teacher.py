@@ -5,6 +5,7 @@ mean is a better target than either, and a small network can learn it. Either ca
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from streamer.grades import GRADES
 
 from .losses import soft_targets
 from .models.base import Network, normalise, timm_model
-from .recipe import Teacher
+from .recipe import Recipe, Teacher
 
 _PENALTY = 0.03  # on the head's squared weights, so that it can't learn single stills
 
@@ -38,6 +39,13 @@ def load_transformer(teacher: Teacher) -> VisionTransformer | None:
     if not isinstance(model, VisionTransformer) or not model.num_prefix_tokens:
         raise GraderError(f"teacher.model must be a plain vision transformer with a class token, not {teacher.model}")
     return model.eval()
+
+
+def as_taught(recipe: Recipe) -> Recipe:
+    """The teacher sees each view without its clutter, and with or without the border as the start learned it."""
+    preparation = replace(recipe.preparation, hide_border=(recipe.start or recipe).preparation.hide_border)
+    augmentation = recipe.augmentation.model_copy(update={"clutter": 0})
+    return recipe.model_copy(update={"preparation": preparation, "augmentation": augmentation})
 
 
 def lessons_at(
