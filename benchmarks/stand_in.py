@@ -1,7 +1,7 @@
 """python -m benchmarks.stand_in OUT DATA FOLD... [--uncluttered]
 
 A small model that has seen nothing of the given folds, for benchmarks that report on them. The default model has seen
-every fold. The bundle is written to OUT/bundle. With --uncluttered, it also gets the default model's last phase.
+every fold. The bundle is written to OUT/bundle. With --uncluttered, it also gets that recipe's last phase.
 """
 
 import argparse
