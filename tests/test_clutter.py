@@ -101,6 +101,11 @@ def test_clutter_leaves_most_of_the_mucosa_and_the_original_alone():
     assert np.array_equal(WALL, original) and np.count_nonzero(covered) > 90 and max(covered) < 0.5
 
 
+def test_a_view_that_is_all_border_gets_no_clutter():
+    view, visible = Preparation(96, hide_border=True).view(WALL * 0, Preparation().crop)
+    assert not any(add_clutter(view, visible, np.random.default_rng(seed)).any() for seed in range(20))
+
+
 def test_a_view_is_otherwise_the_same_with_clutter(stills):
     how, data = Augmentation(min_area=0.5, flip=0.5, turn=True, colour=1), load_data(stills).stills
     plain, cluttered = (Augmented(data, Preparation(96), how.model_copy(update={"clutter": each})) for each in (0, 1))
@@ -126,3 +131,5 @@ def test_the_teacher_sees_the_border_as_its_start_learned_it(hidden):
 def test_a_teacher_with_neither_model_nor_start_is_refused():
     with pytest.raises(GraderError, match="a teacher needs a model or a start"):
         load_recipe("default", ["teacher.model=''"])
+    with pytest.raises(GraderError, match="a teacher needs a model or a start"):
+        load_recipe("packaged", ["start.teacher.model=''"])

@@ -19,6 +19,8 @@ Drawing = Callable[[Pixels, np.random.Generator], Pixels]
 
 def add_clutter(image: Pixels, visible: Pixels, rng: np.random.Generator) -> Pixels:
     """One kind, or sometimes two. `visible` is what the preparation doesn't hide."""
+    if not visible.any():  # a black still is all border
+        return image
     image = image.copy()
     kinds: list[Drawing] = [partial(_border, visible=visible), _inset, _instrument, _text, _marker]
     for kind in rng.choice(len(kinds), 1 + (rng.random() < 0.3), replace=False, p=(0.3, 0.3, 0.15, 0.15, 0.1)):

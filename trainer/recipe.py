@@ -109,7 +109,10 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         raise GraderError(f"recipe {name}: model.name is missing")
     if recipe.anchor and not recipe.start:
         raise GraderError(f"recipe {name}: anchor needs a start")
-    if recipe.teacher and not recipe.teacher.model and not recipe.start:
+    first = recipe
+    while first.start:
+        first = first.start
+    if first.teacher and not first.teacher.model:
         raise GraderError(f"recipe {name}: a teacher needs a model or a start")
     return recipe
 
