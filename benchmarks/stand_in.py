@@ -31,10 +31,10 @@ def main(out: str, data: str, *unseen: str, uncluttered: bool = False) -> None:
     bundle = save_bundle(
         Path(out, "bundle"),
         network,
-        familiarity_of(network, stills, recipe.preparation),
+        familiarity_of(network, stills, recipe.served),
         recipe.model,
-        recipe.preparation,
-        calibration=calibration_of([Predictions.of(network, held, recipe.preparation, shifts=True)], recipe),
+        recipe.served,
+        calibration=calibration_of([Predictions.of(network, held, recipe.served, shifts=True)], recipe),
     )
     export_onnx(bundle, None, ("fp32",))
 

@@ -67,9 +67,9 @@ class Bundle:
         """Changes with anything that changes a frame's probabilities, or whether it has any."""
         scenes = [self.files[SCENES]] if SCENES in self.files else []
         gains = () if self.preparation.gate_gains == NO_CAST else self.preparation.gate_gains
-        border = ["hide_border"] if self.preparation.hide_border else []
+        hidden = [name for name in ("hide_border", "hide_overlays") if getattr(self.preparation, name)]
         parts = (self.files.get(WEIGHTS), self.preparation, self.normalisation, self.calibration)
-        return hashlib.sha256(repr((*parts, *scenes, *gains, *border)).encode()).hexdigest()[:12]
+        return hashlib.sha256(repr((*parts, *scenes, *gains, *hidden)).encode()).hexdigest()[:12]
 
     def add(self, name: str) -> None:
         """List a file that was just written to the folder."""

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from .border import surround_of
+from .insets import insets_of
 from .picture import Pixels, resize
 
 READABLE = "readable"
@@ -31,6 +33,7 @@ _SIDE = 128
 _y, _x = np.mgrid[:_SIDE, :_SIDE]
 # The middle of the picture, clear of its corners, of burned-in text at the left and of an inset below that.
 _MIDDLE = np.flatnonzero((np.hypot(_x - 68, _y - 62) <= 54) & (_x >= 30) & ((_x >= 56) | (_y < 78)))
+_WHOLE_VIEW = np.ones((24, 22), bool)
 _LIT = 40
 _LOG = np.log(np.arange(256, dtype=np.float32) + 10)
 
@@ -130,12 +133,24 @@ class Gate:
     def __init__(self, gains: Gains = NO_CAST) -> None:
         self._gains = gains
         self._view: Pixels | None = None
+        self._compared = _WHOLE_VIEW
         self._since_s = 0.0
 
     def __call__(self, picture: Pixels, time_s: float) -> str:
         # Compared with the view's first frame, not the previous one, or slow movement would pass for none.
-        view = resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 32, 32)[4:28, 8:30]
-        if self._view is None or cv2.absdiff(view, self._view).mean() > self.STILL:
-            self._view, self._since_s = view, time_s
+        view = _coarse(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
+        if self._view is None or self._moved(cv2.absdiff(view, self._view), picture):
+            self._view, self._since_s, self._compared = view, time_s, _WHOLE_VIEW
         state = assess(picture, self._gains)
         return "frozen" if state == READABLE and time_s - self._since_s > self.FROZEN_AFTER_S else state
+
+    def _moved(self, change: Pixels, picture: Pixels) -> bool:
+        """A processor that freezes the picture goes on showing the live one, in an inset."""
+        if change[self._compared].mean() > self.STILL and np.median(change) <= 1:
+            beside = self._compared & (_coarse(insets_of(picture, surround_of(picture))) == 0)
+            self._compared = beside if beside.mean() > 0.5 else self._compared
+        return bool(change[self._compared].mean() > self.STILL)
+
+
+def _coarse(image: Pixels) -> Pixels:
+    return resize(image, 32, 32)[4:28, 8:30]

@@ -6,8 +6,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from .border import border_of
+from .border import border_of, surround_of
 from .gate import NO_CAST, Gains
+from .insets import insets_of
+from .marks import without_marks
 from .picture import WHOLE, Box, Pixels, resize
 
 Polygon = tuple[tuple[float, float], ...]
@@ -33,6 +35,7 @@ class Preparation:
     # These stay out of `repr`, which is part of every bundle's id.
     gate_gains: Gains = field(default=NO_CAST, repr=False)  # the gate alone sees them
     hide_border: bool = field(default=False, repr=False)  # the black around each picture's own field of view
+    hide_overlays: bool = field(default=False, repr=False)  # that, a surround of another colour, insets and marks
 
     def __post_init__(self) -> None:
         # JSON and TOML give lists.
@@ -58,10 +61,15 @@ class Preparation:
     def view(self, picture: Pixels, box: Box) -> tuple[Pixels, Pixels]:
         """The box at the input size, and a mask that is 255 where it is visible."""
         visible = self._visible if box == self.crop else self._visible_in(box)
-        if self.hide_border:
-            border = resize(box.cut(border_of(picture)), self.size, self.size)
-            visible = visible * (border < 128)
-        return resize(box.cut(picture), self.size, self.size), visible
+
+        def cut(image: Pixels) -> Pixels:
+            return resize(box.cut(image), self.size, self.size)
+
+        if self.hide_overlays:
+            border = surround_of(picture)
+            visible = visible * (cut(border | insets_of(picture, border)) < 128)
+            return without_marks(cut(picture), visible), visible
+        return cut(picture), visible * (cut(border_of(picture)) < 128) if self.hide_border else visible
 
     def finish(self, view: Pixels, visible: Pixels) -> Pixels:
         shown = fill_hidden(view, visible)

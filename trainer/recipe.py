@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -67,9 +68,14 @@ class Teacher(_Section):
     share: float = Field(default=0.9, gt=0, le=1)  # of a view's target; the rest is its label
 
 
+class Serving(_Section):
+    hide_overlays: bool = False  # from held-out stills and in the bundle, though training's views keep them
+
+
 class Recipe(_Section):
     model: dict[str, Any]  # arguments of `trainer.create_model`
     preparation: Preparation = Preparation()
+    serving: Serving = Serving()
     loss: Loss = Loss()
     optimiser: Optimiser = Optimiser()
     augmentation: Augmentation = Augmentation()
@@ -88,6 +94,11 @@ class Recipe(_Section):
     shifts: bool = False  # evaluate under the fixed suite of shifts too
     start: "Recipe | None" = None  # trains this model on the same stills first; in a file, a table or a recipe's name
     anchor: float = Field(default=0.0, ge=0, lt=1)  # the first phase's share of the final weights
+
+    @property
+    def served(self) -> Preparation:
+        """The preparation of the held-out stills and of the bundle."""
+        return replace(self.preparation, hide_overlays=self.preparation.hide_overlays or self.serving.hide_overlays)
 
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:

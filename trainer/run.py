@@ -64,7 +64,7 @@ def train(
             (VALIDATION, folds[k].validation),
         ):  # the last marks the fold as finished
             if stills and accelerator.is_main_process:
-                Predictions.of(network, stills, recipe.preparation, recipe.shifts).save(out / f"fold_{k}" / name)
+                Predictions.of(network, stills, recipe.served, recipe.shifts).save(out / f"fold_{k}" / name)
         accelerator.wait_for_everyone()
     results = report(out) if accelerator.is_main_process else {}
     if not bundle:
@@ -94,7 +94,7 @@ def report(out: Path, only: Sequence[int] | None = None, to: Path | None = None)
 
 
 def _score(network: Network, stills: list[Still], recipe: Recipe) -> float:
-    predicted = infer(network, stills, recipe.preparation)[0].argmax(1)
+    predicted = infer(network, stills, recipe.served)[0].argmax(1)
     return float(np.nan_to_num(qwk(np.array([still.grade for still in stills]), predicted)))
 
 
@@ -130,14 +130,14 @@ def familiarity_of(network: Network, stills: Sequence[Still], preparation: Prepa
 def _bundle(
     out: Path, recipe: Recipe, network: Network, stills: list[Still], about: dict[str, Any], results: dict[str, Any]
 ) -> Bundle:
-    preparation = recipe.preparation
+    preparation = recipe.served
     pictures = ([cached_picture(still.path, preparation.picture_size)] for still in evenly(stills, MOST_STILLS))
     if preparation.gate_gains == NO_CAST and (cast := fit_cast(pictures)):
         preparation = replace(preparation, gate_gains=cast.gains)
     return save_bundle(
         out / "bundle",
         network,
-        familiarity_of(network, stills, recipe.preparation),
+        familiarity_of(network, stills, recipe.served),
         recipe.model,
         preparation,
         name=out.resolve().name,

@@ -43,7 +43,8 @@ def load_transformer(teacher: Teacher) -> VisionTransformer | None:
 
 def as_taught(recipe: Recipe) -> Recipe:
     """The teacher sees each view without its clutter, and with or without the border as the start learned it."""
-    preparation = replace(recipe.preparation, hide_border=(recipe.start or recipe).preparation.hide_border)
+    learned = (recipe.start or recipe).preparation
+    preparation = replace(recipe.preparation, hide_border=learned.hide_border, hide_overlays=learned.hide_overlays)
     augmentation = recipe.augmentation.model_copy(update={"clutter": 0})
     return recipe.model_copy(update={"preparation": preparation, "augmentation": augmentation})
 
