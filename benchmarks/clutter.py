@@ -44,6 +44,11 @@ def _with_forceps(picture: Pixels) -> Pixels:
     return cv2.line(shaft, (170, 168), (155, 140), (190, 190, 195), 22, cv2.LINE_AA)
 
 
+def _with_arrows(picture: Pixels) -> Pixels:
+    shown = cv2.arrowedLine(picture.copy(), (220, 70), (185, 105), (0, 0, 0), 3, cv2.LINE_AA, tipLength=0.35)
+    return degrade.jpeg(cv2.arrowedLine(shown, (110, 150), (145, 125), (255, 255, 0), 3, cv2.LINE_AA, 0, 0.35), 85)
+
+
 def _with_captions(picture: Pixels) -> Pixels:
     shown = resize(picture, 600, 500)
     for top in (40, 460, 485):
@@ -57,6 +62,8 @@ CHANGES: dict[str, Callable[[Pixels], Pixels]] = {
     "a round field on white": lambda picture: _outside(picture, np.hypot(_x, _y) - 0.5, 255),
     "wider black corners": lambda picture: _outside(picture, _x + _y - 0.67),
     "a small copy in a corner": _with_copy,
+    "mirrored": lambda picture: cv2.flip(picture, 1),  # HyperKvasir's real insets and text come into view
+    "two arrows": _with_arrows,
     "forceps": _with_forceps,
     "a detector's box": lambda picture: cv2.rectangle(picture.copy(), (110, 70), (190, 150), (0, 255, 0), 2),
     "captions": _with_captions,
@@ -91,6 +98,7 @@ def main(bundle: str, data: str, *folds: str) -> None:
                 "QWK, grades 1-3": qwk(grades[grades > 0], graded[grades > 0]),
                 "MES 2 or 3 graded 0": f"{(graded[grades >= 2] == 0).mean():.1%}",
                 "MES 0 graded 2 or 3": f"{(graded[grades == 0] >= 2).mean():.1%}",
+                "MES 3 graded 0 or 1": f"{(graded[grades == 3] <= 1).sum()} of {(grades == 3).sum()}",
             }
         )
     print(tabulate(rows, "keys", "github", floatfmt=".2f"))

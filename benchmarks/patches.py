@@ -14,7 +14,7 @@ from tabulate import tabulate
 
 from streamer.model import Model
 from streamer.picture import Pixels
-from streamer.prepare import Preparation
+from streamer.prepare import MUCOSA, Preparation
 from streamer.stills import read_picture
 from trainer.data import load_data
 
@@ -30,7 +30,7 @@ def seen_by(preparation: Preparation, side: int) -> np.ndarray:
     """Which pixels of a picture reach the model."""
     rows, columns = (np.mgrid[:side, :side] + 0.5) / side
     left, top, right, bottom = preparation.crop
-    _, visible = preparation.view(np.full((side, side, 3), 128, np.uint8), preparation.crop)
+    _, visible = preparation.view(np.full((side, side, 3), MUCOSA, np.uint8), preparation.crop)
     down, across = (rows - top) / (bottom - top), (columns - left) / (right - left)
     inside = (np.minimum(down, across) >= 0) & (np.maximum(down, across) < 1)
     return inside & (visible[tuple((each % 1 * len(visible)).astype(int) for each in (down, across))] > 0)

@@ -74,11 +74,27 @@ def find_picture(frame: Pixels) -> Box | None:
         panel[top:bottom, right : right + 8],
         panel[bottom : bottom + 8, left:right],
     )
-    sides = (
+    left, top, right, bottom = (
         side if strip.size == 0 or strip.mean() > 0.4 else outermost(side, wider)
         for side, wider, strip, outermost in zip(tissue, anything, beyond, (min, min, max, max), strict=True)
     )
-    return Box(*(side / THUMBNAIL for side in sides))
+    if right - left < 0.9 * THUMBNAIL:  # or there is no panel
+        solid, blank = _solid(reddish)[top:bottom, left:right], panel[top:bottom, left:right]
+        left, right = left + _preview_width(solid, blank), right - _preview_width(solid[:, ::-1], blank[:, ::-1])
+    return Box(*(side / THUMBNAIL for side in (left, top, right, bottom)))
+
+
+def _preview_width(tissue: Pixels, panel: NDArray[np.bool_]) -> int:
+    """How far a preview sticks out at the upper or lower left. It would bring in the panel, with the patient's name.
+
+    A field of view is widest at half its height, so its own edge has tissue in both halves.
+    """
+    height, width = tissue.shape
+    for half in (slice(round(0.55 * height)), slice(round(0.45 * height), None)):
+        out = int(tissue[half].any(0).argmax())
+        if 0.04 * width <= out <= 0.35 * width and panel[half, :out].mean() > 0.3:  # the rest may be text
+            return out
+    return 0
 
 
 def _backdrop(small: Pixels, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -94,9 +110,12 @@ def _backdrop(small: Pixels, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.zeros_like(among)
 
 
+def _solid(mask: NDArray[np.bool_]) -> Pixels:
+    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7)))  # text is thinner
+
+
 def _largest_patch(mask: NDArray[np.bool_]) -> tuple[int, int, int, int] | None:
-    solid = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7)))  # text is thinner
-    count, _, stats, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
+    count, _, stats, _ = cv2.connectedComponentsWithStats(_solid(mask), connectivity=4)
     if count < 2:
         return None
     left, top, width, height, area = stats[1 + stats[1:, cv2.CC_STAT_AREA].argmax()].tolist()

@@ -62,8 +62,11 @@ def test_only_a_bundle_that_asks_for_it_hides_the_border():
     picture, plain = CHANGES["a round field"](WALL), Preparation(128)
     shown, hidden = ((each(picture)[..., 0] < 120).mean() for each in (plain, replace(plain, hide_border=True)))
     assert shown > 0.2 and hidden < 0.002
-    bundle = Bundle.load()
-    assert replace(bundle, preparation=replace(bundle.preparation, hide_border=False)).identity() != bundle.identity()
+
+
+def test_what_a_bundle_hides_is_part_of_its_id():
+    bundle, choices = Bundle.load(), [{}, {"hide_border": True}, {"hide_overlays": True}]
+    assert len({replace(bundle, preparation=Preparation(**each)).identity() for each in choices}) == 3
 
 
 @pytest.mark.parametrize("change", CHANGES)
@@ -73,9 +76,7 @@ def test_a_severe_drawing_stays_severe(grader, change, tmp_path):
 
 
 @pytest.mark.parametrize("change", [*CHANGES, "real corners"])
-def test_real_severe_colitis_is_not_graded_as_remission(grader, real_data, change, tmp_path, request):
-    if change in ("a round field on white", "a small copy in a corner"):
-        request.applymarker(pytest.mark.xfail(reason="a limit that the model card gives", strict=True))
+def test_real_severe_colitis_is_not_graded_as_remission(grader, real_data, change, tmp_path):
     pictures = [read_picture(path, 256) for path in sorted(real_data.glob("hyperkvasir/*grade-3/*.jpg"))]
     if change in CHANGES:
         changed = map(CHANGES[change], pictures)

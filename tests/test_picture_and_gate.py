@@ -106,6 +106,19 @@ def test_the_picture_is_found_beside_text_and_a_preview(panel, noise):
     assert find_picture(frame) == pytest.approx((640 / 1920, 60 / 1080, 1840 / 1920, 1020 / 1080), abs=0.01)
 
 
+@pytest.mark.parametrize("panel", [(0, 0, 0), (10, 40, 140)], ids=str)
+@pytest.mark.parametrize("overlap", [0, 120])
+@pytest.mark.parametrize("flips", [(), (0,), (1,), (0, 1)], ids=str)
+def test_a_preview_that_touches_the_picture_does_not_bring_in_the_name(panel, overlap, flips):
+    frame = np.full((1080, 1920, 3), panel, np.uint8)
+    frame[60:1020, 640:1840] = cv2.resize(MUCOSA, (1200, 960))
+    alone = find_picture(np.flip(frame, flips).copy())
+    frame[700:1020, 260 + overlap : 640 + overlap] = cv2.resize(MUCOSA[40:-40, 40:-40], (380, 320))
+    for line in range(6):
+        cv2.putText(frame, "ID 123456 NAME", (200, 100 + 50 * line), 0, 1.6, (255, 255, 255), 3)
+    assert find_picture(np.flip(frame, flips).copy()) == pytest.approx(alone, abs=0.01)
+
+
 def test_an_even_dark_lumen_at_one_side_is_no_panel():
     assert find_picture(cv2.circle(MUCOSA.copy(), (200, 128), 75, (34, 26, 26), -1)) == find_picture(MUCOSA)
 
