@@ -67,6 +67,7 @@ CHANGES: dict[str, Callable[[Pixels], Pixels]] = {
     "forceps": _with_forceps,
     "a detector's box": lambda picture: cv2.rectangle(picture.copy(), (110, 70), (190, 150), (0, 255, 0), 2),
     "captions": _with_captions,
+    "haze": lambda picture: cv2.convertScaleAbs(picture, alpha=0.7, beta=60),
 }
 
 
