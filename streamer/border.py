@@ -17,7 +17,7 @@ def border_of(picture: Pixels) -> Pixels:
     brightest = cv2.max(cv2.max(red, green), blue)
     if (black := np.median(_corners(brightest), 1).min()) > _BLACK:
         return np.zeros_like(brightest)
-    return _from_edge(brightest <= black + _NOISE)
+    return _from_edge(brightest <= int(black) + _NOISE)
 
 
 def surround_of(picture: Pixels) -> Pixels:
@@ -33,7 +33,7 @@ def surround_of(picture: Pixels) -> Pixels:
 
 def _corners(picture: Pixels) -> Pixels:
     ends = (slice(6), slice(-6, None))
-    return np.array([np.concatenate(picture[rows, columns]) for rows in ends for columns in ends])
+    return np.array([picture[rows, columns].reshape(-1, *picture.shape[2:]) for rows in ends for columns in ends])
 
 
 def _from_edge(chosen: NDArray[np.bool_]) -> Pixels:
