@@ -45,7 +45,7 @@ def test_the_scene_table_counts_only_what_passes_the_first_step():
 @pytest.mark.parametrize("share", [1 / 8, 1 / 4, 1 / 2])
 @pytest.mark.parametrize("shape", patches.SHAPES)
 def test_a_patch_fills_its_share_of_what_the_model_sees(shape, share):
-    preparation, grey = Bundle.load().preparation, np.full((256, 256, 3), 100, np.uint8)
+    preparation, wall = Bundle.load().preparation, np.full((256, 256, 3), (140, 90, 70), np.uint8)
     mask = patches.mask_of(shape, share, patches.seen_by(preparation, 256), np.random.default_rng(0))
-    view, visible = preparation.view(patches.composite(grey + 100, grey, mask), preparation.crop)
+    view, visible = preparation.view(patches.composite(wall + 100, wall, mask), preparation.crop)
     assert view[visible > 0].mean() / 100 - 1 == pytest.approx(share, abs=0.01)

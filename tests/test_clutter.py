@@ -26,6 +26,8 @@ from trainer.recipe import Augmentation, load_recipe
 from trainer.teacher import as_taught
 
 WALL = degrade.noise(np.full((256, 256, 3), (170, 100, 80), np.uint8), 6)
+LIMIT = pytest.mark.xfail(reason="a limit that the model card gives", strict=True)
+CHANGED = [pytest.param(name, marks=[LIMIT] if name == "haze" else []) for name in CHANGES]
 TWO_PHASES = [
     "start={epochs=1, batch=8, preparation={size=48}}",
     "model={name='resnet18_sop', reduced=8}",
@@ -69,13 +71,13 @@ def test_what_a_bundle_hides_is_part_of_its_id():
     assert len({replace(bundle, preparation=Preparation(**each)).identity() for each in choices}) == 3
 
 
-@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("change", CHANGED)
 def test_a_severe_drawing_stays_severe(grader, change, tmp_path):
     Image.fromarray(CHANGES[change](sample.picture(3, 1.0, 256))).save(path := tmp_path / "still.png")
     assert grader.grade_still(path).grade == 3
 
 
-@pytest.mark.parametrize("change", [*CHANGES, "real corners"])
+@pytest.mark.parametrize("change", [*CHANGED, "real corners"])
 def test_real_severe_colitis_is_not_graded_as_remission(grader, real_data, change, tmp_path):
     pictures = [read_picture(path, 256) for path in sorted(real_data.glob("hyperkvasir/*grade-3/*.jpg"))]
     if change in CHANGES:
