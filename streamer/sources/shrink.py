@@ -8,7 +8,8 @@ from av import VideoFrame
 from av.filter import Graph
 
 from ..limits import check_size
-from ..picture import THUMBNAIL, Box, PictureTracker, Pixels, box_of
+from ..picture import THUMBNAIL, WHOLE, Box, PictureTracker, Pixels, box_of
+from .halve import halved
 
 _UNSPECIFIED = 2  # FFmpeg's number for a colour matrix that the file doesn't state
 
@@ -33,7 +34,7 @@ class Shrinker:
                 upright = self._size[::-1] if _turns(frame) % 2 else self._size
                 self._tracker.box = _as_stored(box_of(self._name, self._crop, *upright), _turns(frame))
         if not self._crop and self._tracker.due(time_s):
-            self._tracker.look(self._convert(frame, Box(), THUMBNAIL, THUMBNAIL), time_s)
+            self._tracker.look(self._convert(frame, WHOLE, THUMBNAIL, THUMBNAIL), time_s)
 
     def square(self, frame: VideoFrame, side: int) -> Pixels:
         return np.ascontiguousarray(np.rot90(self._convert(frame, self._tracker.box, side, side), _turns(frame)))
@@ -50,6 +51,8 @@ class Shrinker:
         matrix = "bt709" if frame.colorspace == _UNSPECIFIED and frame.height >= 720 and frame.width >= 720 else "auto"
         if frame.format.name.startswith("yuvj"):
             matrix = "auto"  # JPEG is BT.601 at any size
+        if (half := halved(frame, box, width, height)) is not None:
+            frame, box = half, WHOLE
         shape = (frame.width, frame.height, frame.format.name, int(frame.colorspace), int(frame.color_range))
         graph = self._graph(shape, frame.interlaced_frame, matrix, box, width, height)
         graph.vpush(frame)
