@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .picture import Pixels
+from .picture import Pixels, brightest_of
 
 _BLACK = 32  # the brightest corner that counts as black; a recorder may raise it to 16 and tint it
 _NOISE = 12
@@ -13,8 +13,7 @@ _RIM = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))  # blur and sharpeni
 
 def border_of(picture: Pixels) -> Pixels:
     """A mask that is 255 on whatever is as black as the darkest corner, and is joined to the picture's edge."""
-    red, green, blue = cv2.split(picture)
-    brightest = cv2.max(cv2.max(red, green), blue)
+    brightest = brightest_of(picture)
     if (black := np.median(_corners(brightest), 1).min()) > _BLACK:
         return np.zeros_like(brightest)
     return _from_edge(brightest <= int(black) + _NOISE)
@@ -28,7 +27,7 @@ def surround_of(picture: Pixels) -> Pixels:
     if alike.sum() < 3 or colour.max() <= _BLACK or colour[0] > colour[1] + _NOISE:
         return border_of(picture)
     panel = _from_edge(cv2.inRange(picture, colour - _NOISE, colour + _NOISE) > 0)
-    return _from_edge((panel > 0) | (picture.max(2) <= 2 * _NOISE))  # the scope's own black may lie within it
+    return _from_edge((panel > 0) | (brightest_of(picture) <= 2 * _NOISE))  # the scope's own black may lie within it
 
 
 def _corners(picture: Pixels) -> Pixels:

@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from .border import surround_of
-from .insets import insets_of
+from .insets import InsetSearch
 from .picture import Pixels, resize
 
 READABLE = "readable"
@@ -33,7 +32,6 @@ _SIDE = 128
 _y, _x = np.mgrid[:_SIDE, :_SIDE]
 # The middle of the picture, clear of its corners, of burned-in text at the left and of an inset below that.
 _MIDDLE = np.flatnonzero((np.hypot(_x - 68, _y - 62) <= 54) & (_x >= 30) & ((_x >= 56) | (_y < 78)))
-_WHOLE_VIEW = np.ones((24, 22), bool)
 _LIT = 40
 _LOG = np.log(np.arange(256, dtype=np.float32) + 10)
 
@@ -128,30 +126,29 @@ class Gate:
     """`assess` for a video, where a picture can also be frozen."""
 
     FROZEN_AFTER_S = 0.9
-    SEARCH_EVERY_S = 0.35  # for an inset; slow movement would ask for a search in every frame
     STILL = 0.7  # mean change in grey levels; below it lie noise and a codec's refreshes
 
     def __init__(self, gains: Gains = NO_CAST) -> None:
-        self._gains = gains
+        self.insets, self._gains = InsetSearch(), gains
         self._view: Pixels | None = None
-        self._compared = _WHOLE_VIEW
-        self._since_s = self._search_s = 0.0
+        self._compared: Pixels | None = None  # a mask of the view, or None for all of it
+        self._since_s = 0.0
 
     def __call__(self, picture: Pixels, time_s: float) -> str:
         # Compared with the view's first frame, not the previous one, or slow movement would pass for none.
         view = _coarse(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
         if self._view is None or self._moved(cv2.absdiff(view, self._view), picture, time_s):
-            self._view, self._since_s, self._compared = view, time_s, _WHOLE_VIEW
+            self._view, self._since_s, self._compared = view, time_s, None
         state = assess(picture, self._gains)
         return "frozen" if state == READABLE and time_s - self._since_s > self.FROZEN_AFTER_S else state
 
     def _moved(self, change: Pixels, picture: Pixels, time_s: float) -> bool:
         """A processor that freezes the picture goes on showing the live one, in an inset."""
-        if time_s >= self._search_s and change[self._compared].mean() > self.STILL and np.median(change) <= 1:
-            self._search_s = time_s + self.SEARCH_EVERY_S
-            beside = self._compared & (_coarse(insets_of(picture, surround_of(picture))) == 0)
+        if cv2.mean(change, self._compared)[0] > self.STILL and np.median(change) <= 1:
+            beside = (_coarse(self.insets(picture, time_s)) == 0).view(np.uint8)
+            beside = beside if self._compared is None else beside & self._compared
             self._compared = beside if beside.mean() > 0.5 else self._compared
-        return bool(change[self._compared].mean() > self.STILL)
+        return cv2.mean(change, self._compared)[0] > self.STILL
 
 
 def _coarse(image: Pixels) -> Pixels:

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .picture import Pixels, resize
+from .border import surround_of
+from .picture import Pixels, brightest_of, resize
 
 _SIDE = 256  # lengths are pixels of a picture of this size
 _SHORTEST, _LONGEST = 28, 132
@@ -35,10 +36,24 @@ def insets_of(picture: Pixels, border: Pixels) -> Pixels:
     return resize(found, *picture.shape[1::-1])
 
 
+class InsetSearch:
+    """`insets_of` for a video. An inset stays in its place, so at a high frame rate one search serves a few frames."""
+
+    EVERY_S = 0.15  # every frame, at the default sampling
+
+    def __init__(self) -> None:
+        self._found: Pixels | None = None
+        self._searched_s = 0.0
+
+    def __call__(self, picture: Pixels, time_s: float) -> Pixels:
+        if self._found is None or time_s - self._searched_s >= self.EVERY_S:
+            self._found, self._searched_s = insets_of(picture, surround_of(picture)), time_s
+        return self._found
+
+
 def _steps(picture: Pixels) -> Pixels:
     """The change of colour across each row, where it is twice that on one side or the other. Texture has no such."""
-    red, green, blue = cv2.split(cv2.absdiff(picture[2:], picture[:-2]))
-    change = cv2.copyMakeBorder(cv2.max(cv2.max(red, green), blue), 1, 1, 0, 0, cv2.BORDER_CONSTANT)
+    change = cv2.copyMakeBorder(brightest_of(cv2.absdiff(picture[2:], picture[:-2])), 1, 1, 0, 0, cv2.BORDER_CONSTANT)
     calm = cv2.min(cv2.dilate(change, _BEYOND), cv2.dilate(change, _BEYOND[::-1].copy()))
     stands_out = cv2.compare(change, cv2.max(cv2.add(calm, calm), _FAINT), cv2.CMP_GT)
     return cv2.bitwise_and(cv2.min(change, _PLAIN), stands_out)

@@ -51,17 +51,22 @@ def resize(image: Pixels, width: int, height: int) -> Pixels:
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if strong else cv2.INTER_LINEAR)
 
 
+def brightest_of(image: Pixels) -> Pixels:
+    """Each pixel's largest channel, many times as fast as `image.max(2)`."""
+    red, green, blue = cv2.split(image)
+    return cv2.max(cv2.max(red, green), blue)
+
+
 def find_picture(frame: Pixels) -> Box | None:
     """The box around the largest patch of tissue, or None if the frame shows none."""
     small = resize(frame, THUMBNAIL, THUMBNAIL)
     red, green, blue = (channel.astype(np.int16) for channel in cv2.split(small))
     reddish = (red > green + 3) & (red > blue + 3) & (red > 12)
     contrast = cv2.morphologyEx(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((3, 3)))
-    brightest = np.maximum(np.maximum(red, green), blue)
-    panel = ~reddish & ((brightest <= 24) | (contrast <= 1))
+    panel = ~reddish & ((brightest_of(small) <= 24) | (contrast <= 1))
     backdrop = _backdrop(small, ~panel & (red - green < 12))
-    reddish, panel = reddish & ~backdrop, panel | backdrop
-    tissue, anything = _largest_patch(reddish), _largest_patch(~panel)
+    solid, panel = _solid(reddish & ~backdrop), panel | backdrop
+    tissue, anything = _largest_patch(solid), _largest_patch(_solid(~panel))
     if tissue is None or anything is None:
         return None
     left, top, right, bottom = tissue
@@ -79,7 +84,7 @@ def find_picture(frame: Pixels) -> Box | None:
         for side, wider, strip, outermost in zip(tissue, anything, beyond, (min, min, max, max), strict=True)
     )
     if right - left < 0.9 * THUMBNAIL:  # or there is no panel
-        solid, blank = _solid(reddish)[top:bottom, left:right], panel[top:bottom, left:right]
+        solid, blank = solid[top:bottom, left:right], panel[top:bottom, left:right]
         left, right = left + _preview_width(solid, blank), right - _preview_width(solid[:, ::-1], blank[:, ::-1])
     return Box(*(side / THUMBNAIL for side in (left, top, right, bottom)))
 
@@ -114,8 +119,8 @@ def _solid(mask: NDArray[np.bool_]) -> Pixels:
     return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7)))  # text is thinner
 
 
-def _largest_patch(mask: NDArray[np.bool_]) -> tuple[int, int, int, int] | None:
-    count, _, stats, _ = cv2.connectedComponentsWithStats(_solid(mask), connectivity=4)
+def _largest_patch(mask: Pixels) -> tuple[int, int, int, int] | None:
+    count, _, stats, _ = cv2.connectedComponentsWithStats(mask, connectivity=4)
     if count < 2:
         return None
     left, top, width, height, area = stats[1 + stats[1:, cv2.CC_STAT_AREA].argmax()].tolist()

@@ -58,18 +58,16 @@ class Preparation:
     def __call__(self, picture: Pixels) -> Pixels:
         return self.finish(*self.view(picture, self.crop))
 
-    def view(self, picture: Pixels, box: Box) -> tuple[Pixels, Pixels]:
-        """The box at the input size, and a mask that is 255 where it is visible."""
+    def view(self, picture: Pixels, box: Box, insets: Pixels | None = None) -> tuple[Pixels, Pixels]:
+        """The box at the input size, and a mask that is 255 where it is visible. `insets` saves a search for them."""
         visible = self._visible if box == self.crop else self._visible_in(box)
 
         def cut(image: Pixels) -> Pixels:
             return resize(box.cut(image), self.size, self.size)
 
-        if self.hide_overlays:
-            border = surround_of(picture)
-            visible = visible * (cut(border | insets_of(picture, border)) < 128)
-            return without_marks(cut(picture), visible), visible
-        return cut(picture), visible * (cut(border_of(picture)) < 128) if self.hide_border else visible
+        if self.hide_overlays or self.hide_border:
+            visible = visible * (cut(self._covered(picture, insets)) < 128)
+        return without_marks(cut(picture), visible) if self.hide_overlays else cut(picture), visible
 
     def finish(self, view: Pixels, visible: Pixels) -> Pixels:
         shown = fill_hidden(view, visible)
@@ -81,6 +79,12 @@ class Preparation:
             lab[..., 0] = cv2.createCLAHE(clipLimit=2.0, tileGridSize=(8, 8)).apply(lab[..., 0])
             shown = cv2.cvtColor(lab, cv2.COLOR_LAB2RGB)
         return shown
+
+    def _covered(self, picture: Pixels, insets: Pixels | None) -> Pixels:
+        if not self.hide_overlays:
+            return border_of(picture)
+        border = surround_of(picture)
+        return border | (insets_of(picture, border) if insets is None else insets)
 
     @cached_property
     def _visible(self) -> Pixels:

@@ -5,14 +5,16 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from av import VideoFrame
 from media import write_video
 
 from benchmarks.clutter import CHANGES
-from streamer import sample
+from streamer import Settings, sample
 from streamer.border import border_of, surround_of
 from streamer.bundle import Bundle
 from streamer.gate import READABLE, Gate
 from streamer.insets import insets_of
+from streamer.intake import Intake
 from streamer.marks import without_marks
 from streamer.picture import resize
 from streamer.prepare import Preparation
@@ -119,6 +121,18 @@ def test_a_frozen_picture_is_frozen_under_a_live_preview(left):
 
     assert list(states(moving=False)) == [READABLE] * 10 + ["frozen"] * 20
     assert set(states(moving=True)) == {READABLE}
+
+
+@pytest.mark.parametrize(("fps", "most_late"), [(5, 0), (30, 4), (60, 9)])
+def test_a_video_hides_an_inset_as_a_still_does_soon_after_it_comes_or_goes(fps, most_late):
+    preparation, display = Preparation(hide_overlays=True), np.full_like(WALL, (20, 170, 140))
+    intake, late = Intake("test", preparation, Settings(crop=(0, 0, 256, 256), pictures=False)), np.zeros(3, int)
+    for index in range(3 * fps):
+        picture = np.roll(sample.picture(2, 1.0, 256), 3 * index, 1) // 2 + WALL // 2
+        picture = with_inset(picture, display, 180, 4, 72, 72) if index // fps == 1 else picture
+        taken = intake(index / fps, VideoFrame.from_ndarray(picture, format="rgb24"))
+        late[index // fps] += not np.array_equal(taken.prepared, preparation(taken.square))
+    assert late[0] == 0 and late.max() <= most_late
 
 
 def test_real_mucosa_is_seldom_touched(real_data):
