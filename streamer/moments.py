@@ -38,7 +38,7 @@ def worst_moments(frames: Frames, verdict: Verdict) -> list[Moment]:
     grades, usual = _grade(seconds), _grade(totals[-1])
     excess = (seconds @ np.subtract(GRADES, usual)).round(6)  # of equal ones, the first wins
     free = (seconds.sum(1) >= _LEAST_S - 1e-3) & (grades > usual)
-    if decided := verdict.stretch:  # the report shows that already
+    if not verdict.scattered and (decided := verdict.stretch):  # the report shows that already
         free &= (ends <= decided.start_s) | (times >= decided.end_s) | (grades > verdict.mes)
     moments: list[Moment] = []
     while free.any() and len(moments) < MOST:

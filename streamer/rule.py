@@ -7,6 +7,8 @@ creep upwards, and a short severe patch in a quiet one is still found.
 
 A model is surer that a severe patch is inflamed than that it is MES 3. So a patch is also looked for as an unbroken
 run of sure inflammation, and then graded by its mean. One that comes out as MES 2 is only shown to a reader.
+
+Moderate or severe disease that is seen often and briefly counts by its sightings.
 """
 
 import math
@@ -17,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .errors import GraderError
+from .sightings import most_sightings
 
 KINDS = ("sustained", "max", "mean", "share")
 _CAP = 0.35  # most evidence that one second gives: a wrong view can be as confident as a right one
@@ -44,6 +47,7 @@ class Rule:
     smooth_s: float = 1.0
     min_readable_s: float = 2.0
     linger_s: float = _LINGER_S  # the longest stretch that may be taken for a wrong view; 0 takes only brief ones
+    sightings: float = 2.0  # this many sure, separate views make MES 2 or 3 though none is sustained; 0 turns that off
     context_s: float = 60.0  # how long earlier views weigh on the grade that is shown; 0 shows each moment's own
 
     def __post_init__(self) -> None:
@@ -54,7 +58,10 @@ class Rule:
             "levels": (len(self.levels) == 3 and all(0 < x < 1 for x in self.levels), "three numbers between 0 and 1"),
             "growth": (len(self.growth) == 3 and all(0 <= x < math.inf for x in self.growth), "three numbers from 0"),
             "share": (0 < self.share <= 1, "between 0 and 1"),
-            **{name: (0 <= getattr(self, name) < math.inf, "a number from 0") for name in ("linger_s", "context_s")},
+            **{
+                name: (0 <= getattr(self, name) < math.inf, "a number from 0")
+                for name in ("linger_s", "sightings", "context_s")
+            },
             **{
                 name: (0 < getattr(self, name) < math.inf, "positive")
                 for name in ("sustain_s", "smooth_s", "min_readable_s")
@@ -88,17 +95,37 @@ class Verdict:
     confidence: float
     stretch: Stretch | None  # the one that decided it; None if the procedure as a whole did
     uncounted: Stretch | None  # a worse one that lasted, but that noise could explain
+    scattered: bool = False  # the deciding stretch is one of sightings, with milder views between them
 
 
 def judge(frames: Frames, rule: Rule) -> Verdict:
-    at_least = frames.probabilities[:, ::-1].cumsum(1)[:, ::-1]
-    overall = np.append(np.average(at_least, 0, frames.spans), 0)
     if rule.kind != "sustained":
         mes = _simple(frames, rule)
         agreeing = frames.probabilities.argmax(1) == mes
         confidence = np.average(frames.probabilities[:, mes], weights=frames.spans * (agreeing | ~agreeing.any()))
         return Verdict(mes, float(confidence), None, None)
+    verdict = _sustained(frames, rule)
+    seen = [found for grade in (3, 2) if grade > verdict.mes and (found := _often_seen(frames, grade, rule))]
+    doubts = [found for found in (verdict.uncounted, *seen) if found]
+    if counted := next((found for found in seen if found.evidence >= 1), None):
+        worse = next((found for found in doubts if found.grade > counted.grade), None)
+        return Verdict(counted.grade, _PATCH_CONFIDENCE, counted, worse, scattered=True)
+    if seen and not verdict.uncounted:
+        return replace(verdict, confidence=verdict.confidence * (1 - _belief(seen[0])), uncounted=seen[0])
+    return verdict
 
+
+def _often_seen(frames: Frames, grade: int, rule: Rule) -> Stretch | None:
+    """The stretch with most sightings, if it has half of those that count."""
+    seen = most_sightings(frames.spans, frames.probabilities, grade, rule.levels[grade - 1], rule.sustain_s)
+    if not 0 < rule.sightings <= 2 * seen.number:
+        return None
+    return _stretch(frames, grade, seen.start, seen.stop, seen.number / rule.sightings)
+
+
+def _sustained(frames: Frames, rule: Rule) -> Verdict:
+    at_least = frames.probabilities[:, ::-1].cumsum(1)[:, ::-1]
+    overall = np.append(np.average(at_least, 0, frames.spans), 0)
     best = [found for grade in (1, 2, 3) if (found := best_stretch(frames, at_least[:, grade], grade, rule))]
     mes = max([int(np.flatnonzero(overall >= 0.5).max()), *(found.grade for found in best if found.evidence >= 1)])
     stretch = next((found for found in best if found.grade == mes and found.evidence >= 1), None)

@@ -117,10 +117,11 @@ def simulate(arguments: Namespace) -> None:
     _, probabilities = evaluation.evaluate(arguments.run, recipe, arguments.folds)
     print("Simulated procedures: the share that each rule grades right, then how the sustained rule errs.")
     views = np.stack(list(probabilities.logits.values()), 1)
+    repeats, cases = max(arguments.repeats, 1), simulation.CASES | simulation.PATCHY
     for lingering in (False, True):
         if lingering:
             print("With lingering views:")
-        procedures = simulation.simulate(views, probabilities.grades, max(arguments.repeats, 1), lingering=lingering)
+        procedures = simulation.simulate(views, probabilities.grades, repeats, lingering=lingering, cases=cases)
         _table(simulation.compare_rules(procedures, Rule()), digits=2)
 
 

@@ -5,10 +5,10 @@ as its view. 60% of views show the procedure's grade, and the others any grade u
 same mean length, but a log-normal spread: one in fifteen lasts over 5 seconds.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,10 +21,25 @@ from streamer.rule import KINDS, Frames, Rule, Stretch, Verdict, judge
 STEP_S = 0.5
 PATCH_S = 5.0
 MINUTES = (2, 10, 40)
-CASES = {  # the grade of the procedure at large; the grade and seconds of its worst part
-    **{f"MES {grade}": (grade, grade, 0.0) for grade in GRADES},
-    **{f"MES {grade} with a severe patch": (grade, 3, PATCH_S) for grade in (0, 1, 2)},
-    **{f"MES {grade} with 30 s of MES 2": (grade, 2, 30.0) for grade in (0, 1)},
+
+
+class Disease(NamedTuple):
+    grade: int  # of the procedure at large
+    worst: int
+    worst_s: float = 0.0  # the length of its worst part
+    extent: float = 0.0  # or that as a share of the procedure
+    density: float = 1.0  # the share of that part's views which show the worst grade
+
+
+CASES = {
+    **{f"MES {grade}": Disease(grade, grade) for grade in GRADES},
+    **{f"MES {grade} with a severe patch": Disease(grade, 3, PATCH_S) for grade in (0, 1, 2)},
+    **{f"MES {grade} with 30 s of MES 2": Disease(grade, 2, 30.0) for grade in (0, 1)},
+}
+PATCHY = {
+    f"MES {grade} with {name} MES {worst}": Disease(grade, worst, extent=extent, density=density)
+    for name, extent, density in (("scattered", 1.0, 0.25), ("a segment of", 0.15, 0.6))
+    for grade, worst in ((0, 2), (1, 2), (0, 3), (1, 3), (2, 3))
 }
 
 
@@ -48,6 +63,7 @@ def simulate(
     minutes: Sequence[float] = MINUTES,
     seed: int = 0,
     lingering: bool = False,
+    cases: Mapping[str, Disease] = CASES,
 ) -> list[Procedure]:
     """`views` has a row for each still of `grades`: its probabilities, under one shift or along an axis of several.
 
@@ -69,15 +85,19 @@ def simulate(
             lengths = rng.integers(round(1 / STEP_S), round(4 / STEP_S) + 1, len(shown))
         return np.repeat(drawn, lengths, 0)[:steps]
 
+    def up_to(grade: int, count: int) -> np.ndarray:
+        return np.where(rng.random(count) < 0.6, grade, rng.integers(0, grade + 1, count))
+
     procedures = []
-    for (case, (grade, worst, worst_s)), length, _ in product(CASES.items(), minutes, range(repeats)):
-        steps, patch = int(length * 60 / STEP_S), int(worst_s / STEP_S)
-        frames = series(np.where(rng.random(steps // 2) < 0.6, grade, rng.integers(0, grade + 1, steps // 2)), steps)
-        part = None
-        if patch:
-            start = rng.integers(steps - patch)
-            part = (start * STEP_S, (start + patch) * STEP_S)
-            frames[start : start + patch] = series(np.full(patch, worst), patch)
+    for (case, (grade, worst, worst_s, extent, density)), length, _ in product(cases.items(), minutes, range(repeats)):
+        steps = int(length * 60 / STEP_S)
+        frames, part = series(up_to(grade, steps // 2), steps), None
+        if patch := int(worst_s / STEP_S + extent * steps):
+            start, shown = rng.integers(max(steps - patch, 1)), np.full(patch, worst)
+            if density < 1:
+                shown = np.where(rng.random(patch) < density, worst, up_to(grade, patch))
+            part = (start * STEP_S, (start + patch) * STEP_S) if patch < steps else None
+            frames[start : start + patch] = series(shown, patch)
         times, spans = np.arange(steps) * STEP_S, np.full(steps, STEP_S)
         procedures.append(Procedure(Frames(times, spans, frames), worst, case, length, part))
     return procedures

@@ -145,6 +145,11 @@ def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float) ->
     doubts = []
     if verdict.confidence < BORDERLINE:
         doubts.append(f"The grade is borderline (confidence {round(verdict.confidence, 3):.0%}).")
+    if verdict.scattered and (seen := verdict.stretch):
+        doubts.append(
+            f"MES {verdict.mes} rests on brief views among milder ones, from {clock(seen.start_s)} to "
+            f"{clock(seen.end_s)}. Check that they show disease, and not one misleading spot."
+        )
     if worse := verdict.uncounted:
         doubts.append(
             f"A stretch at {clock(worse.start_s)} may be MES {worse.grade}; it was too brief or weak to count."
