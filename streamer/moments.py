@@ -38,8 +38,9 @@ def worst_moments(frames: Frames, verdict: Verdict) -> list[Moment]:
     grades, usual = _grade(seconds), _grade(totals[-1])
     excess = (seconds @ np.subtract(GRADES, usual)).round(6)  # of equal ones, the first wins
     free = (seconds.sum(1) >= _LEAST_S - 1e-3) & (grades > usual)
-    if not verdict.scattered and (decided := verdict.stretch):  # the report shows that already
-        free &= (ends <= decided.start_s) | (times >= decided.end_s) | (grades > verdict.mes)
+    if decided := verdict.stretch:  # the report shows that already, unless it is mostly milder views
+        telling = grades >= verdict.mes if verdict.scattered else grades > verdict.mes
+        free &= (ends <= decided.start_s) | (times >= decided.end_s) | telling
     moments: list[Moment] = []
     while free.any() and len(moments) < MOST:
         row = np.where(free, excess, -np.inf).argmax()

@@ -13,7 +13,7 @@ from streamer.output.publish import load_run
 from streamer.output.review import Review, Span
 from streamer.rule import Frames, judge
 from streamer.stills import read_picture
-from trainer.simulate import PATCHY, simulate
+from trainer.simulate import ALIKE, CASES, PATCHY, alike, simulate
 
 
 @pytest.fixture
@@ -100,6 +100,16 @@ def test_simulated_patchy_disease_has_its_share_of_views_and_is_found():
     assert len(procedures) == 30
 
 
+def test_a_procedure_with_recurring_errors_has_few_stills_under_one_shift():
+    grades, shifts = np.arange(400) % 4, np.arange(9)
+    views = np.random.default_rng(0).dirichlet(np.ones(4), (400, 9))
+    views = np.dstack([views, np.broadcast_to(shifts, (400, 9))])
+    procedures = list(alike(views, grades, 5, {"MES 0": CASES["MES 0"]}))
+    seen = [np.unique(each.frames.probabilities, axis=0) for each in procedures]
+    assert all(1 < len(rows) <= ALIKE and np.ptp(rows[:, 4]) == 0 for rows in seen)
+    assert len(np.unique(np.vstack(seen), axis=0)) > 4 * ALIKE
+
+
 def test_the_report_shows_the_scattered_views_and_a_reader_can_exclude_them(grader, tmp_path):
     video = write_video(tmp_path / "patchy.mp4", list(sample.frames(((3, 0), (2, 3)) * 6, FPS)))
     report = grader.analyse(video, out := tmp_path / "out")
@@ -107,6 +117,7 @@ def test_the_report_shows_the_scattered_views_and_a_reader_can_exclude_them(grad
     log, _ = load_run(out)
     shown = page_context(out, log, report, Review())["evidence"]
     assert shown and all(frame["time_s"] % 5 >= 3 for frame in shown)
+    assert all(moment["grade"] == 3 for moment in report.worst_moments)
     review = Review(exclusions=[Span(start + 2.9, start + 5.1, "a biopsy") for start in range(0, 30, 5)])
     assert page_context(out, log, report, review)["verdict"].mes == 0
 

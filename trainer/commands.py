@@ -123,6 +123,8 @@ def simulate(arguments: Namespace) -> None:
             print("With lingering views:")
         procedures = simulation.simulate(views, probabilities.grades, repeats, lingering=lingering, cases=cases)
         _table(simulation.compare_rules(procedures, Rule()), digits=2)
+    print(f"With recurring errors, from {simulation.ALIKE} stills of each grade:")
+    _table(simulation.compare_rules(simulation.alike(views, probabilities.grades, repeats, cases), Rule()), digits=2)
 
 
 def explain(arguments: Namespace) -> None:

@@ -5,7 +5,7 @@ as its view. 60% of views show the procedure's grade, and the others any grade u
 same mean length, but a log-normal spread: one in fifteen lasts over 5 seconds.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -21,6 +21,7 @@ from streamer.rule import KINDS, Frames, Rule, Stretch, Verdict, judge
 STEP_S = 0.5
 PATCH_S = 5.0
 MINUTES = (2, 10, 40)
+ALIKE = 8  # stills
 
 
 class Disease(NamedTuple):
@@ -103,12 +104,20 @@ def simulate(
     return procedures
 
 
+def alike(views: np.ndarray, grades: np.ndarray, repeats: int, cases: Mapping[str, Disease]) -> Iterator[Procedure]:
+    """Procedures whose errors recur, as one patient's may: each has a few stills of a grade, under one shift."""
+    rng = np.random.default_rng(0)
+    for seed in range(repeats):
+        rows = np.concatenate([rng.choice(np.flatnonzero(grades == grade), ALIKE) for grade in GRADES])
+        yield from simulate(views[rows, rng.integers(views.shape[1])], grades[rows], 1, seed=seed, cases=cases)
+
+
 def compare_rules(procedures: Iterable[Procedure], rule: Rule) -> list[dict[str, Any]]:
     """For each case and length, how often each kind of rule is right, and how the given one errs."""
     groups: dict[tuple[str, float], list[Procedure]] = {}
     for procedure in procedures:
         groups.setdefault((procedure.case, procedure.minutes), []).append(procedure)
-    rows = []
+    rows, bare = [], replace(rule, sightings=0)
     for (case, minutes), group in groups.items():
         verdicts = {kind: [judge(each.frames, replace(rule, kind=kind)) for each in group] for kind in KINDS}
         own, truth = verdicts[rule.kind], group[0].grade
@@ -121,6 +130,7 @@ def compare_rules(procedures: Iterable[Procedure], rule: Rule) -> list[dict[str,
                     kind: float(np.mean([verdict.mes == truth for verdict in found]))
                     for kind, found in verdicts.items()
                 },
+                "without sightings": float(np.mean([judge(each.frames, bare).mes == truth for each in group])),
                 "too high": float(np.mean([verdict.mes > truth for verdict in own])),
                 "worst part shown": float(np.mean(list(map(_shown, group, own)))) if group[0].worst_s else None,
                 "reader asked": float(asked.mean()),
