@@ -12,6 +12,7 @@ from streamer.output.page import page_context
 from streamer.output.publish import load_run
 from streamer.output.review import Review, Span
 from streamer.rule import Frames, judge
+from streamer.sightings import most_sightings
 from streamer.stills import read_picture
 from trainer.simulate import ALIKE, CASES, PATCHY, alike, simulate
 
@@ -65,6 +66,15 @@ def test_one_long_look_is_one_sighting():
     noise = (30, 1) * 3
     assert verdict(*noise, 30, 2, 3, 2, 3, 2, 3, 2, 3, 2, 3, 2, 30).scattered
     assert not verdict(*noise, 30, 12, 45).scattered
+
+
+@pytest.mark.parametrize("fps", [5, 30])
+def test_a_flicker_does_not_split_a_look(fps):
+    def number(dip_s):
+        grades = np.repeat([0, *[3, 0] * 6, 0], np.round(np.array([10, *[2, dip_s] * 6, 10]) * fps).astype(int))
+        return most_sightings(np.full(len(grades), 1 / fps), np.eye(4)[grades], 3, 0.5, 3).number
+
+    assert 0.8 < number(0.2) <= 1 and number(1.2) == pytest.approx(4, abs=0.2)
 
 
 def test_half_of_the_sightings_ask_for_a_reader(report_of):
