@@ -48,15 +48,11 @@ class Intake:
         picture = self.shrinker.square(frame, self._preparation.picture_size)
         sample = Sample(time_s, self._gate(picture, time_s), picture)
         if sample.state == READABLE:
-            sample.prepared = self._prepared(picture, time_s)
+            insets = self._gate.insets(picture, time_s) if self._preparation.hide_overlays else None
+            sample.prepared = self._preparation(picture, insets)
             if self._keeps_pictures and int(time_s) > self._kept_second:
                 sample.picture, self._kept_second = self.shrinker.to_scale(frame, PICTURE_SIDE), int(time_s)
         return sample
-
-    def _prepared(self, picture: Pixels, time_s: float) -> Pixels:
-        preparation = self._preparation
-        insets = self._gate.insets(picture, time_s) if preparation.hide_overlays else None
-        return preparation.finish(*preparation.view(picture, preparation.crop, insets))
 
 
 def classify(backend: Backend, samples: Sequence[Sample]) -> None:

@@ -55,8 +55,8 @@ class Preparation:
         """The side of the square to which a picture is squashed first."""
         return max(256, round(self.size * 8 / 7))
 
-    def __call__(self, picture: Pixels) -> Pixels:
-        return self.finish(*self.view(picture, self.crop))
+    def __call__(self, picture: Pixels, insets: Pixels | None = None) -> Pixels:
+        return self.finish(*self.view(picture, self.crop, insets))
 
     def view(self, picture: Pixels, box: Box, insets: Pixels | None = None) -> tuple[Pixels, Pixels]:
         """The box at the input size, and a mask that is 255 where it is visible. `insets` saves a search for them."""

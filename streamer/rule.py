@@ -105,10 +105,11 @@ def judge(frames: Frames, rule: Rule) -> Verdict:
         confidence = np.average(frames.probabilities[:, mes], weights=frames.spans * (agreeing | ~agreeing.any()))
         return Verdict(mes, float(confidence), None, None)
     verdict = _sustained(frames, rule)
+    if not rule.sightings:
+        return verdict
     seen = [found for grade in (3, 2) if grade > verdict.mes and (found := _often_seen(frames, grade, rule))]
-    doubts = [found for found in (verdict.uncounted, *seen) if found]
     if counted := next((found for found in seen if found.evidence >= 1), None):
-        worse = next((found for found in doubts if found.grade > counted.grade), None)
+        worse = next((found for found in (verdict.uncounted, *seen) if found and found.grade > counted.grade), None)
         return Verdict(counted.grade, _PATCH_CONFIDENCE, counted, worse, scattered=True)
     if seen and not verdict.uncounted:
         return replace(verdict, confidence=verdict.confidence * (1 - _belief(seen[0])), uncounted=seen[0])
@@ -118,7 +119,7 @@ def judge(frames: Frames, rule: Rule) -> Verdict:
 def _often_seen(frames: Frames, grade: int, rule: Rule) -> Stretch | None:
     """The stretch with most sightings, if it has half of those that count."""
     seen = most_sightings(frames.spans, frames.probabilities, grade, rule.levels[grade - 1], rule.sustain_s)
-    if not 0 < rule.sightings <= 2 * seen.number:
+    if seen.number < rule.sightings / 2:
         return None
     return _stretch(frames, grade, seen.start, seen.stop, seen.number / rule.sightings)
 

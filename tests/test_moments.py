@@ -24,7 +24,7 @@ def moments(folder):
 @pytest.mark.parametrize("fps", [1, 5, 30])
 def test_a_patch_that_noise_keeps_from_counting_comes_first(tmp_path, fps):
     write_log(tmp_path, [*[(15, 0), (3, SEVERE)] * 40, (15, 0), (5, SEVERE), (15, 0)], fps=fps)
-    assert load_run(tmp_path)[1].mes < 3
+    assert load_run(tmp_path)[1].mes == 2
     assert moments(tmp_path)[0] == (3, 735, 740) and len(moments(tmp_path)) == MOST
 
 
