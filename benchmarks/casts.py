@@ -6,17 +6,19 @@ and how well those stills are then graded. The bundle must not have been trained
 """
 
 import sys
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
 
 from streamer.files import files_below
-from streamer.gate import NO_CAST, READABLE, assess
+from streamer.gate import NO_CAST, READABLE, assess, colour_of, is_yellow
 from streamer.model import Model
-from streamer.picture import Pixels
+from streamer.picture import Box, Pixels, resize
 from streamer.stills import SUFFIXES, read_picture
 from trainer import degrade
 from trainer.cast import fit_cast
@@ -24,12 +26,15 @@ from trainer.data import load_data
 from trainer.metrics import qwk
 
 FITTED_ON, DRAWS = 12, 10
+CLOSE_UP = 0.3  # of a side
 CASTS: dict[str, Callable[[Pixels], Pixels]] = {
     "none": lambda image: image,
-    "30% less blue": partial(degrade.tone, gains=(1, 1, 0.7)),
+    "40% less blue, 5% more green": partial(degrade.tone, gains=(1, 1.05, 0.6)),
     "25% less red, 20% more blue": partial(degrade.tone, gains=(0.75, 1, 1.2)),
     "hue 15° yellower": partial(degrade.tint, degrees=-15),
     "hue 25° yellower": partial(degrade.tint, degrees=-25),
+    "pale and sharpened": lambda image: degrade.sharpen(degrade.tint(image, 0.4), 1.5),
+    "pale and cool": lambda image: degrade.tone(degrade.tint(image, 0.5), (0.88, 1, 1.25)),
 }
 
 
@@ -49,6 +54,17 @@ def graded(model: Model, pictures: list[Pixels]) -> np.ndarray:
     return np.array([model.backend(model.bundle.preparation(each)[None]).probabilities.argmax() for each in pictures])
 
 
+def yellow_close_ups(pictures: list[Pixels]) -> Counter[str]:
+    """The gate's states for parts of the pictures that are yellow with no cast: stool, bile and exudate."""
+    rng, states = np.random.default_rng(0), Counter[str]()
+    for picture in pictures:
+        corners = rng.uniform(0, 1 - CLOSE_UP, (20, 2))
+        parts = (resize(Box(*corner, *corner + CLOSE_UP).cut(picture), *picture.shape[1::-1]) for corner in corners)
+        yellow = (part for part in parts if (colour := colour_of(part)) is not None and is_yellow(np.ones(1), *colour))
+        states.update(map(assess, islice(yellow, 4)))
+    return states
+
+
 def main(bundle: str, data: str, healthy: str, *folds: str) -> None:
     model, split = Model(bundle), load_data(Path(data)).folds
     stills = [still for k in folds for still in split[int(k)].validation if still.grade % 1 == 0]
@@ -65,6 +81,7 @@ def main(bundle: str, data: str, healthy: str, *folds: str) -> None:
             {
                 "cast": name,
                 "graded stills, readable": readable(ours),
+                "MES 3, before": f"{np.mean([assess(ours[i]) == READABLE for i in np.flatnonzero(grades == 3)]):.0%}",
                 "QWK": qwk(grades, predicted),
                 "QWK, grades 1-3": qwk(grades[grades > 0], predicted[grades > 0]),
                 "healthy stills, readable": readable(theirs),
@@ -72,6 +89,7 @@ def main(bundle: str, data: str, healthy: str, *folds: str) -> None:
             }
         )
     print(tabulate(rows, "keys", "github", floatfmt=".2f"))
+    print(f"Yellow close-ups: {dict(yellow_close_ups(sites[0]).most_common())}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from .blood import bloodless_share, contrast, light_gains
 from .insets import InsetSearch
 from .picture import Pixels, resize
 
@@ -33,7 +34,6 @@ _y, _x = np.mgrid[:_SIDE, :_SIDE]
 # The middle of the picture, clear of its corners, of burned-in text at the left and of an inset below that.
 _MIDDLE = np.flatnonzero((np.hypot(_x - 68, _y - 62) <= 54) & (_x >= 30) & ((_x >= 56) | (_y < 78)))
 _LIT = 40
-_LOG = np.log(np.arange(256, dtype=np.float32) + 10)
 
 
 def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
@@ -59,18 +59,27 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
     fine, coarse = _detail(grey)
     if fine > 12 and fine > 3.2 * coarse:
         return "no_signal"  # snow
-    if fine > 11 and green.sum() > 0.77 * red.sum():
-        return "not_endoscope"  # busier and less red than mucosa: a room
+    in_red = contrast(small[..., 0])
+    bloodless = bloodless_share(in_red, contrast(small[..., 1]), exposed)
+    # Busier and less red than mucosa: a room. Ulcers through a pale processor are both too, but they show blood.
+    if fine > 11 and green.sum() > 0.77 * red.sum() and bloodless > 0.2:
+        return "not_endoscope"
     if share((blue > 1.2 * red) & (green > 1.05 * red)) > 0.2:
         return "dye"
-    if share((green - blue > 0.9 * (red - green)) & (blue < 0.58 * green) & (green < 1.3 * red)) > 0.5:
-        return "stool"
-    if share(_is_pink(red, green, blue)) < 0.35:
-        return "not_endoscope"
+
+    def by_colour(green: np.ndarray, blue: np.ndarray) -> str | None:
+        if share(is_yellow(red, green, blue)) > 0.5:
+            return "stool"
+        return "not_endoscope" if share(_is_pink(red, green, blue)) < 0.35 else None
+
+    if reason := by_colour(green, blue):
+        for_green, for_blue = light_gains(small, exposed, gains)
+        if by_colour(green * for_green, blue * for_blue):
+            return reason
     # Colour alone never sets a frame aside as red-out: a bleeding wall is as red, but it has detail.
     if fine < 1.15 or fine < 1.35 * coarse:
         return "red_out" if coarse < 0.7 and green.sum() < 0.42 * red.sum() else "blur"
-    return "not_endoscope" if _is_scene(small, exposed) else READABLE
+    return "not_endoscope" if _is_scene(in_red, exposed, bloodless) else READABLE
 
 
 def colour_of(picture: Pixels) -> np.ndarray | None:
@@ -84,23 +93,20 @@ def _middle(small: Pixels) -> np.ndarray:
     return np.ascontiguousarray(small.reshape(-1, 3).take(_MIDDLE, 0).T, np.float32)
 
 
+def is_yellow(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
+    return (green - blue > 0.9 * (red - green)) & (blue < 0.58 * green) & (green < 1.3 * red)
+
+
 def _is_pink(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> np.ndarray:
     return (red > 1.03 * green) & (red > 0.87 * blue)
 
 
-def _is_scene(small: Pixels, where: np.ndarray) -> bool:
-    """Tell a room or a page in warm colours from mucosa, at the given pixels.
+def _is_scene(red: np.ndarray, where: np.ndarray, bloodless: float) -> bool:
+    """Tell a room or a page in warm colours from mucosa, by the contrast in red at the given pixels.
 
-    Blood absorbs green light, so under any white balance mucosa has more contrast in green than in red, nearly
-    everywhere. Where part of a picture lacks that, hard edges and right angles decide. The weights are rounded from a
-    logistic regression of HyperKvasir's folds 0 and 1 against photographs, with the bar moved in favour of mucosa.
+    Where part of a picture is bloodless, hard edges and right angles decide. The weights are rounded from a logistic
+    regression of HyperKvasir's folds 0 and 1 against photographs, with the bar moved in favour of mucosa.
     """
-    if not len(where):
-        return False
-    red, green = (cv2.LUT(small[..., channel], _LOG) for channel in (0, 1))
-    red, green = (cv2.GaussianBlur(each, (0, 0), 0.8) - cv2.GaussianBlur(each, (0, 0), 2) for each in (red, green))
-    shared, in_green = (cv2.blur(each * green, (9, 9)).take(where) for each in (red, green))
-    bloodless = ((shared >= 0.85 * in_green) | (in_green < 2e-5)).mean()
     if bloodless < 0.3:
         return False  # whatever instrument or caption lies over it
     slopes = cv2.Scharr(red, -1, 1, 0).take(where) + 1j * cv2.Scharr(red, -1, 0, 1).take(where)

@@ -60,11 +60,16 @@ def brightest_of(image: Pixels) -> Pixels:
 def find_picture(frame: Pixels) -> Box | None:
     """The box around the largest patch of tissue, or None if the frame shows none."""
     small = resize(frame, THUMBNAIL, THUMBNAIL)
+    # A cool light turns tissue violet. So may a panel be, so that colour counts only where there is no other.
+    return _around_tissue(small, 1) or _around_tissue(small, 0.4)
+
+
+def _around_tissue(small: Pixels, red_per_blue: float) -> Box | None:
     red, green, blue = (channel.astype(np.int16) for channel in cv2.split(small))
-    reddish = (red > green + 3) & (red > blue + 3) & (red > 12)
+    reddish = (red > green + 3) & (red > red_per_blue * blue + 3) & (red > 12)
     contrast = cv2.morphologyEx(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((3, 3)))
     panel = ~reddish & ((brightest_of(small) <= 24) | (contrast <= 1))
-    backdrop = _backdrop(small, ~panel & (red - green < 12))
+    backdrop = _backdrop(small, ~panel & (~reddish | (red - green < 12)))
     solid, panel = _solid(reddish & ~backdrop), panel | backdrop
     tissue, anything = _largest_patch(solid), _largest_patch(_solid(~panel))
     if tissue is None or anything is None:

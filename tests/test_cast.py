@@ -19,7 +19,7 @@ from trainer.__main__ import main
 from trainer.cast import fit_cast
 
 DRAWINGS = [sample.picture(index % 4, 1.3 * index, 256) for index in range(12)]
-YELLOW, COOL = (1, 1.35, 0.55), (0.55, 1, 1.2)
+YELLOW, COOL = (1, 1.35, 0.27), (0.55, 1, 1.2)  # more than one picture can show to be a cast
 STOOL, DYE = ((DRAWINGS[2][..., :1] * np.array(each)).astype(np.uint8) for each in ((0.9, 0.7, 0.2), (0.3, 0.7, 0.9)))
 RECIPE = """
 epochs = 1
@@ -46,7 +46,7 @@ def yellow_stills(stills, tmp_path_factory):
 def test_a_fitted_gate_passes_mucosa_and_still_knows_stool_dye_and_no_signal(cast):
     pictures = [degrade.tone(picture, cast) for picture in DRAWINGS]
     fitted = fit_cast([picture] for picture in pictures[:6])
-    assert np.mean([assess(picture) == READABLE for picture in pictures[6:]]) <= 0.5
+    assert np.mean([assess(picture) == READABLE for picture in pictures[6:]]) < 0.7
     assert {assess(picture, fitted.gains) for picture in pictures[6:]} == {READABLE}
     assert [assess(degrade.tone(each, cast), fitted.gains) for each in (STOOL, DYE)] == ["stool", "dye"]
     assert assess(np.full_like(STOOL, 128), fitted.gains) == "no_signal"
@@ -117,8 +117,8 @@ def test_wrong_gains_are_refused(gains, tmp_path):
         Bundle.load(tmp_path)
 
 
-def test_real_stills_of_another_hospital_under_warm_light(real_data):
-    pictures = [degrade.tone(read_picture(path, 256), (1, 1, 0.7)) for path in sorted(real_data.glob("cp-child/A/*"))]
+def test_real_stills_of_another_hospital_under_a_very_warm_light(real_data):
+    pictures = [degrade.tone(read_picture(path, 256), (1, 1, 0.4)) for path in sorted(real_data.glob("cp-child/A/*"))]
     gains = fit_cast([picture] for picture in pictures[:12]).gains
     shares = [np.mean([assess(picture, each) == READABLE for picture in pictures[12:]]) for each in (NO_CAST, gains)]
     assert shares[0] < 0.9 <= shares[1]

@@ -94,7 +94,9 @@ def test_a_noisy_freeze_is_frozen_and_slow_movement_is_not():
 
 @pytest.mark.parametrize("noise", [0, 12])
 @pytest.mark.parametrize(
-    "panel", [(0, 0, 0), (60, 60, 60), (235, 235, 235), (10, 40, 140), (212, 208, 200), (20, 15, 15)], ids=str
+    "panel",
+    [(0, 0, 0), (60, 60, 60), (235, 235, 235), (10, 40, 140), (212, 208, 200), (20, 15, 15), (70, 40, 80)],
+    ids=str,
 )
 def test_the_picture_is_found_beside_text_and_a_preview(panel, noise):
     frame = np.full((1080, 1920, 3), panel, np.uint8)
