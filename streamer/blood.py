@@ -37,8 +37,8 @@ def light_gains(picture: Pixels, where: np.ndarray, gains: tuple[float, float]) 
     red, green, blue = pixels[(pixels[:, 0] > 40) & (pixels[:, 0] < 250)].T
     if len(red) < _LEAST_PIXELS:
         return 1.0, 1.0
-    shares = (each / red * (red.sum() / max(each.sum(), 1)) for each in (green, blue))  # each with a mean of 1
-    (in_green, shared), (_, in_blue) = np.cov(*shares, aweights=red)
+    shares = [each / red * (red.sum() / max(each.sum(), 1)) for each in (green, blue)]  # each with a mean of 1
+    (in_green, shared), (_, in_blue) = np.cov(shares, aweights=red)
     if not _IN_STEP * np.sqrt(in_green * in_blue) < shared < _STEEPEST * in_green:
         return 1.0, 1.0
     blueness = float(np.clip(np.median(gains[1] * blue / (gains[0] * green + 1)), *_CASTS))
