@@ -62,6 +62,16 @@ def run(reference, tmp_path):
     return shutil.copytree(reference, tmp_path / "run")
 
 
+@pytest.fixture
+def report_of(tmp_path):
+    """The report on a log that `helpers.write_log` makes from a script."""
+    from helpers import write_log
+
+    from streamer.output.publish import load_run
+
+    return lambda script, **options: load_run(write_log(tmp_path, script, **options))[1]
+
+
 @pytest.fixture(scope="session")
 def stills(tmp_path_factory):
     """A folder per grade: eight patients, each with a drawing of every grade."""

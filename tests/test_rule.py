@@ -6,12 +6,6 @@ from helpers import likely, report_in, write_log
 
 from streamer import GraderError, Rule, rescore
 from streamer.bundle import Bundle
-from streamer.output.publish import load_run
-
-
-@pytest.fixture
-def report_of(tmp_path):
-    return lambda script, **options: load_run(write_log(tmp_path, script, **options))[1]
 
 
 def noisy(grade, minutes, seed, wrong=0.08):

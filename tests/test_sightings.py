@@ -17,11 +17,6 @@ from streamer.stills import read_picture
 from trainer.simulate import ALIKE, CASES, PATCHY, alike, simulate
 
 
-@pytest.fixture
-def report_of(tmp_path):
-    return lambda script, **options: load_run(write_log(tmp_path, script, **options))[1]
-
-
 @pytest.mark.parametrize("fps", [1, 5, 30])
 @pytest.mark.parametrize("minutes", [1, 10])
 @pytest.mark.parametrize(("around", "worst"), [(0, 2), (1, 2), (0, 3), (1, 3), (2, 3)])
