@@ -28,12 +28,23 @@ def test_a_simulated_view_keeps_its_label_and_a_mixed_procedure_has_every_grade(
     assert set(procedures[shown.MIXED].frames.probabilities[:, 4]) == {0, 1, 2, 3}
 
 
-def test_a_clean_colon_in_brief_views_is_seldom_shown_as_inflamed(grader, real_data):
+@pytest.fixture(scope="module")
+def clean_colons(grader, real_data):
+    """The model card's ten videos of brief views: each one's report with context, and without."""
     folders = [real_data / "hyperkvasir-extra" / name for name in ("bbps-2-3", "cecum", "retroflex-rectum")]
     pictures = [read_picture(path, healthy.SIDE) for folder in folders for path in sorted(folder.glob("*.jpg"))]
-    report, alone = healthy.reports_on(grader, pictures * 3, seed=0)
-    assert report.burden["share_mes_2_or_3"] <= min(0.05, alone.burden["share_mes_2_or_3"])
-    assert report.mes == alone.mes <= 1
+    return [healthy.reports_on(grader, pictures * 3, seed) for seed in range(healthy.VIDEOS)]
+
+
+def test_a_clean_colon_in_brief_views_is_seldom_shown_as_inflamed(clean_colons):
+    shown, alone = np.mean([[report.burden["share_mes_2_or_3"] for report in pair] for pair in clean_colons], 0)
+    assert shown <= min(0.05, alone)
+    assert all(report.mes == without.mes <= 1 for report, without in clean_colons)
+
+
+@pytest.mark.xfail(reason="the model card gives the range", strict=True)
+def test_each_of_those_videos_meets_the_aim(clean_colons):
+    assert all(report.burden["share_mes_2_or_3"] <= 0.05 for report, _ in clean_colons)
 
 
 def test_the_scene_table_counts_only_what_passes_the_first_step():

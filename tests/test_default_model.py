@@ -8,7 +8,7 @@ from trainer.recipe import Recipe, load_recipe
 
 
 def test_it_was_trained_by_its_recipe():
-    assert Recipe(**Bundle.load().training["recipe"]) == load_recipe("shipped")
+    assert Recipe(**Bundle.load().training["recipe"]) == load_recipe("steadied")
 
 
 @pytest.mark.parametrize("part", ["A", "B"])

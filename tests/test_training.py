@@ -135,14 +135,16 @@ def test_one_program_trains_in_one_precision_after_another(options, tmp_path):
     assert not torch.equal(rounded, exact)
 
 
-def test_an_anchor_mixes_in_the_first_phase_once_however_often_a_run_is_continued(options, stills, tmp_path):
-    phases = [f"start={json.dumps(options[3])}", f"start.start={json.dumps(options[3])}"]
+@pytest.mark.parametrize(("to", "place"), [([], "start/start"), (["anchor_to=start"], "start")])
+def test_an_anchor_mixes_in_its_phase_once_however_often_a_run_is_continued(options, stills, to, place, tmp_path):
+    phases = [f"start={json.dumps(options[3])}", f"start.start={json.dumps(options[3])}", *to]
     phases += [f"{phase}epochs=1" for phase in ("", "start.", "start.start.")]
     plain, anchored = (load_recipe(options[3], [*phases, f"anchor={share}"]) for share in (0, 0.25))
     data, accelerator = load_data(stills).stills, make_accelerator("no")
+    earlier = plain.start if to else plain.start.start
     mixed, again, last, first = (
         fit(recipe, data, tmp_path / folder, accelerator).state_dict()
-        for recipe, folder in ((anchored, ""), (anchored, ""), (plain, ""), (plain.start.start, "start/start"))
+        for recipe, folder in ((anchored, ""), (anchored, ""), (plain, ""), (earlier, place))
     )
     torch.testing.assert_close(mixed, again, rtol=0, atol=0)
     for name in ("head.second.fc.weight", "head.reduce.1.running_var"):

@@ -21,6 +21,7 @@ from . import degrade, drawn, scenes
 from .clutter import add_clutter
 from .data import Still
 from .recipe import Augmentation
+from .scopes import random_scope
 
 cached_picture = lru_cache(maxsize=4096)(read_picture)  # at most 800 MB
 _CLOSE_UP = (0.06, 0.25)  # its least and greatest share of the crop's area
@@ -85,7 +86,9 @@ class Augmented(Dataset[dict[str, Tensor]]):
             view = degrade.denoise(view, rng)
         if rng.random() < how.colour:
             view = degrade.random_colour(view, rng)
-        # From a generator of its own, so that a teacher can be shown the same view without it.
+        # From generators of their own, so that a teacher can be shown the same view without them.
+        if _happens(how.scope, apart := np.random.default_rng([seed, 2])):
+            view = random_scope(fill_hidden(view, visible), apart)
         if _happens(how.clutter, apart := np.random.default_rng([seed, 1])):
             view = add_clutter(view, visible, apart)
         if rng.random() < how.video:

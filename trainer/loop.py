@@ -183,8 +183,8 @@ def fit(
     if state["best"]:
         kept.load_state_dict(state["best"])
     if recipe.anchor and recipe.start:
-        first, place = recipe.start, folder / "start"
-        while first.start:
-            first, place = first.start, place / "start"
-        _move_towards(kept, fit(first, stills, place, accelerator, None, workers), recipe.anchor)
+        earlier, place = recipe.start, folder / "start"
+        while earlier.start and recipe.anchor_to == "first":
+            earlier, place = earlier.start, place / "start"
+        _move_towards(kept, fit(earlier, stills, place, accelerator, None, workers), recipe.anchor)
     return kept.eval()

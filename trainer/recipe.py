@@ -58,6 +58,7 @@ class Augmentation(_Section):
     stool: float = Field(default=0.0, ge=0, le=1)  # how often stool is drawn in
     patchy: float = Field(default=0.0, ge=0, le=1)  # how often only a patch of the view is kept, amid milder mucosa
     clutter: float = Field(default=0.0, ge=0, le=1)  # how often a border, inset, instrument or text is drawn over it
+    scope: float = Field(default=0.0, ge=0, le=1)  # how often it gets enhancement, uneven light, fringes or grain
 
 
 class Teacher(_Section):
@@ -93,7 +94,8 @@ class Recipe(_Section):
     refit: bool = False  # the bundle comes from one more run, on all folds together
     shifts: bool = False  # evaluate under the fixed suite of shifts too
     start: "Recipe | None" = None  # trains this model on the same stills first; in a file, a table or a recipe's name
-    anchor: float = Field(default=0.0, ge=0, lt=1)  # the first phase's share of the final weights
+    anchor: float = Field(default=0.0, ge=0, lt=1)  # an earlier phase's share of the final weights
+    anchor_to: Literal["first", "start"] = "first"  # that phase
 
     @property
     def served(self) -> Preparation:

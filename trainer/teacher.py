@@ -42,10 +42,10 @@ def load_transformer(teacher: Teacher) -> VisionTransformer | None:
 
 
 def as_taught(recipe: Recipe) -> Recipe:
-    """The teacher sees each view without its clutter, and with or without the border as the start learned it."""
+    """The teacher sees each view without clutter or another scope's look, and its border as the start learned it."""
     learned = (recipe.start or recipe).preparation
     preparation = replace(recipe.preparation, hide_border=learned.hide_border, hide_overlays=learned.hide_overlays)
-    augmentation = recipe.augmentation.model_copy(update={"clutter": 0})
+    augmentation = recipe.augmentation.model_copy(update={"clutter": 0, "scope": 0})
     return recipe.model_copy(update={"preparation": preparation, "augmentation": augmentation})
 
 

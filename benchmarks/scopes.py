@@ -1,0 +1,71 @@
+"""python -m benchmarks.scopes RUN DATA HEALTHY
+
+Whether a grade holds through other scopes and processors, before and after the last phase of a finished run. Each
+fold's model grades its held-out stills of DATA, and HEALTHY, a folder of another hospital's healthy stills.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tabulate import tabulate
+
+from streamer.files import files_below
+from streamer.picture import Pixels
+from streamer.stills import SUFFIXES
+from trainer import degrade, scopes
+from trainer.calibrate import calibrated
+from trainer.data import Still, load_data
+from trainer.evaluate import calibration_of, load_folds
+from trainer.folds import make_folds
+from trainer.loop import fit, make_accelerator
+from trainer.metrics import qwk
+from trainer.predict import infer
+from trainer.recipe import Recipe
+from trainer.run import about_run
+
+LOOKS: dict[str, Callable[[Pixels], Pixels]] = {
+    "none": lambda picture: picture,
+    "local contrast raised": partial(scopes.equalise, limit=1.5),
+    "the same, strongly": partial(scopes.equalise, limit=3),
+    "dark edges": partial(scopes.vignette, loss=0.7),
+    "colour fringes": partial(scopes.fringe, right=2),
+    "grain": partial(degrade.noise, sigma=10),
+    # Training draws neither of these.
+    "each channel's contrast raised": lambda picture: cv2.merge([*map(cv2.createCLAHE(1.5).apply, cv2.split(picture))]),
+    "haze": partial(cv2.convertScaleAbs, alpha=0.7, beta=60),
+}
+
+
+def figures_of(run: Path, data: Path, healthy: list[Still], before: bool) -> list[str]:
+    """For each look: QWK on grades 1-3, their mean error, and the share of the healthy stills graded 2 or 3."""
+    recipe, finished = Recipe(**about_run(run)["recipe"]), load_folds(run)
+    phase, place = (recipe.start, "start") if before and recipe.start else (recipe, "")
+    folds, accelerator = make_folds(load_data(data), recipe.folds, recipe.seed), make_accelerator(recipe.precision)
+    calibration = calibration_of(finished.values(), recipe)
+    networks = {k: fit(phase, folds[k].train, run / f"fold_{k}" / place, accelerator) for k in finished}
+    sick = {k: [still for still in folds[k].validation if still.grade in (1, 2, 3)] for k in finished}
+    grades = np.array([still.grade for stills in sick.values() for still in stills])
+
+    def graded(stills: dict[int, list[Still]], look: Callable[[Pixels], Pixels]) -> np.ndarray:
+        logits = np.concatenate([infer(networks[k], stills[k], recipe.served, look)[0] for k in finished])
+        return calibrated(logits, calibration).argmax(1)
+
+    cells = []
+    for look in LOOKS.values():
+        ours, theirs = graded(sick, look), graded(dict.fromkeys(finished, healthy), look)
+        cells.append(f"{qwk(grades, ours):.2f}; {(ours - grades).mean():+.2f}; {(theirs >= 2).mean():.1%}")
+    return cells
+
+
+def main(run: str, data: str, folder: str) -> None:
+    healthy = [Still(path, 0) for path in files_below(Path(folder), SUFFIXES)]
+    before, after = (figures_of(Path(run), Path(data), healthy, each) for each in (True, False))
+    print(tabulate({"look": LOOKS, "before": before, "after": after}, "keys", "github"))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
