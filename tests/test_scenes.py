@@ -150,7 +150,7 @@ def test_the_command_teaches_a_bundle_what_to_set_aside(stills, tmp_path, monkey
         f"--out={tmp_path / 'o'}",
     ]
     assert main(words) == 2 and "no photographs" in capsys.readouterr().err
-    odd = [degrade.enhance(sample.picture(0, time_s, 256), 3, 4) for time_s in (0, 5)]
+    odd = [sample.picture(0, time_s, 256) // 64 * 64 for time_s in (0, 5)]
     Image.fromarray(odd[0]).save(tmp_path / "room" / "a.PNG")
     assert main(words) == 0
     before, after = Bundle.load(), Bundle.load(tmp_path / "o")
