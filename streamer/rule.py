@@ -34,7 +34,7 @@ _RUN = 1.4  # the shortest run that makes a patch, as a multiple of `sustain_s`
 _STANDS_OUT = 2.0  # where wrong views linger, a patch is this many times as long as the longest of them
 _DIP = 2.0  # seconds that a run loses for each one that isn't sure
 _PATCH_CONFIDENCE = 0.5  # one lingering wrong view makes the same run, so a reader must look
-_LINGER_S = 20.0  # a wrong view can last nearly this long, so confidence in a stretch grows on this scale
+_ONE_PLACE_S = 65.0  # a scope can stay a minute on one misleading spot, so confidence in a stretch grows on this scale
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ class Rule:
     share: float = 0.1  # for kind "share": of the readable time
     smooth_s: float = 1.0
     min_readable_s: float = 2.0
-    linger_s: float = _LINGER_S  # the longest stretch that may be taken for a wrong view; 0 takes only brief ones
+    linger_s: float = 20.0  # the longest stretch that may be taken for a wrong view; 0 takes only brief ones
     sightings: float = 2.0  # this many sure, separate views make MES 2 or 3 though none is sustained; 0 turns that off
     context_s: float = 60.0  # how long earlier views weigh on the grade that is shown; 0 shows each moment's own
 
@@ -139,9 +139,9 @@ def _sustained(frames: Frames, rule: Rule) -> Verdict:
     worse = sorted([*worse, *patches.values()], key=lambda found: (found.grade, found.evidence))
     reached = overall[mes]
     if stretch:
-        # A few seconds are a view or two, and those can be wrong together, unless they are much of what there is.
+        # A short stretch is a view or two, and those can be wrong together, unless they are much of what there is.
         length_s = _length_s(stretch)
-        breadth = max(_PATCH_CONFIDENCE, 1 - math.exp(-length_s / _LINGER_S), 2 * length_s / frames.spans.sum())
+        breadth = max(_PATCH_CONFIDENCE, 1 - math.exp(-length_s / _ONE_PLACE_S), 2 * length_s / frames.spans.sum())
         reached = max(reached, min(stretch.probability, _belief(stretch), breadth))
     exceeded = max([overall[mes + 1], *map(_belief, worse)])
     uncounted = next((found for found in reversed(worse) if found is patch or found.evidence >= 0.5), None)

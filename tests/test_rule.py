@@ -183,7 +183,7 @@ def test_a_doubtful_result_asks_for_a_reader(report_of, script, facts, warning):
 
 @pytest.mark.parametrize("grade", [1, 2, 3])
 @pytest.mark.parametrize(
-    ("seconds", "around_s", "asks"), [(8, 300, True), (17, 300, True), (25, 300, False), (8, 5, False)]
+    ("seconds", "around_s", "asks"), [(8, 300, True), (55, 300, True), (65, 300, False), (8, 5, False)]
 )
 def test_a_grade_that_one_lingering_view_could_make_asks_for_a_reader(report_of, grade, seconds, around_s, asks):
     around = (around_s, likely(grade - 1, 0.97))

@@ -37,12 +37,12 @@ def test_a_stray_frame_makes_no_stretch_and_a_flicker_makes_one():
 @pytest.mark.parametrize(
     ("script", "stretches", "asks"),
     [
-        ([(40, SEVERE), (300, MILD)], [[0.5, 40.5]], True),
-        ([(150, MILD), (40, SEVERE), (150, MILD), (40, SEVERE)], [[150, 190], [340, 379.8]], True),
-        ([(40, SEVERE), (300, MILD)], [], False),
-        ([(40, SEVERE), (300, MILD)], [[100, 200]], False),
-        ([(40, SEVERE), (300, MILD)], [[5, 12], [30, 33]], False),  # the severest views often are
-        ([(40, SEVERE), (150, MILD), (40, SEVERE)], [[0, 40]], False),
+        ([(80, SEVERE), (300, MILD)], [[0.5, 80.5]], True),
+        ([(150, MILD), (80, SEVERE), (150, MILD), (80, SEVERE)], [[150, 230], [380, 459.8]], True),
+        ([(80, SEVERE), (300, MILD)], [], False),
+        ([(80, SEVERE), (300, MILD)], [[100, 200]], False),
+        ([(80, SEVERE), (300, MILD)], [[5, 12], [30, 33]], False),  # the severest views often are
+        ([(80, SEVERE), (150, MILD), (80, SEVERE)], [[0, 80]], False),
     ],
 )
 def test_a_reader_is_asked_only_where_the_other_frames_give_a_lower_grade(tmp_path, script, stretches, asks):
@@ -51,7 +51,7 @@ def test_a_reader_is_asked_only_where_the_other_frames_give_a_lower_grade(tmp_pa
 
 
 def test_a_rescore_asks_under_its_own_rule(tmp_path):
-    write_log(tmp_path, [(40, SEVERE), (300, MILD)], unfamiliar_stretches=[[0, 40]])
+    write_log(tmp_path, [(80, SEVERE), (300, MILD)], unfamiliar_stretches=[[0, 80]])
     assert not rescore(tmp_path, Rule(kind="mean")).needs_reader
     assert RESTS in rescore(tmp_path, Rule(sustain_s=10)).warnings[0]
 
@@ -67,7 +67,7 @@ def test_a_run_records_and_shows_that_a_drawing_is_unfamiliar(grader, video, tmp
 
 def test_something_else_before_real_healthy_mucosa_is_not_a_sure_grade(grader, real_data, tmp_path):
     healthy = [read_picture(path, 256) for path in sorted(real_data.glob("hyperkvasir/polyps/*"))[:150]]
-    drawn = [sample.picture(3, index / 2, 256) for index in range(60)]
+    drawn = [sample.picture(3, index / 2, 256) for index in range(80)]
     report = grader.analyse(write_video(tmp_path / "video.mp4", drawn + healthy, fps=2), tmp_path)
     assert report.mes == 3 and report.confidence > 0.6 and report.unfamiliar_share < 0.5
     assert len(report.warnings) == 1 and "MES 3 rests on frames that are unlike" in report.warnings[0]
