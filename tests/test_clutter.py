@@ -77,7 +77,7 @@ def test_a_severe_drawing_stays_severe(grader, change, tmp_path):
     assert grader.grade_still(path).grade == 3
 
 
-@pytest.mark.parametrize("change", [*CHANGED, "real corners"])
+@pytest.mark.parametrize("change", [*CHANGES, "real corners"])
 def test_real_severe_colitis_is_not_graded_as_remission(grader, real_data, change, tmp_path):
     pictures = [read_picture(path, 256) for path in sorted(real_data.glob("hyperkvasir/*grade-3/*.jpg"))]
     if change in CHANGES:

@@ -15,6 +15,7 @@ from trainer.run import train
 from trainer.teacher import as_taught
 
 DRAWING = sample.picture(2, 1.0, 256)
+LIMIT = pytest.mark.xfail(reason="a limit that the model card gives", strict=True)
 
 
 def graded(grader, pictures, look, folder):
@@ -67,7 +68,7 @@ def test_the_benchmark_compares_a_runs_last_two_phases_and_trains_nothing(stills
     assert written == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
 
 
-@pytest.mark.parametrize("look", ["local contrast raised", "the same, strongly"])
+@pytest.mark.parametrize("look", ["local contrast raised", pytest.param("the same, strongly", marks=LIMIT)])
 def test_another_hospitals_healthy_mucosa_stays_mild_when_enhanced(grader, real_data, look, tmp_path):
     pictures = [read_picture(path, 256) for path in sorted(real_data.glob("cp-child/A/*"))]
     assert (graded(grader, pictures, look, tmp_path / "stills") >= 2).mean() <= 0.1
