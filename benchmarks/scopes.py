@@ -15,6 +15,7 @@ from tabulate import tabulate
 
 from streamer.files import files_below
 from streamer.picture import Pixels
+from streamer.prepare import equalise
 from streamer.stills import SUFFIXES
 from trainer import degrade, scopes
 from trainer.calibrate import calibrated
@@ -27,16 +28,18 @@ from trainer.predict import infer
 from trainer.recipe import Recipe
 from trainer.run import about_run
 
+from .clutter import CHANGES
+
 LOOKS: dict[str, Callable[[Pixels], Pixels]] = {
     "none": lambda picture: picture,
-    "local contrast raised": partial(scopes.equalise, limit=1.5),
-    "the same, strongly": partial(scopes.equalise, limit=3),
+    "local contrast raised": partial(equalise, limit=1.5),
+    "the same, strongly": partial(equalise, limit=3),
     "dark edges": partial(scopes.vignette, loss=0.7),
     "colour fringes": partial(scopes.fringe, right=2),
     "grain": partial(degrade.noise, sigma=10),
     # Training draws neither of these.
     "each channel's contrast raised": lambda picture: cv2.merge([*map(cv2.createCLAHE(1.5).apply, cv2.split(picture))]),
-    "haze": partial(cv2.convertScaleAbs, alpha=0.7, beta=60),
+    "haze": CHANGES["haze"],
 }
 
 

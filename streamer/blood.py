@@ -5,12 +5,18 @@ import numpy as np
 
 from .picture import Pixels
 
+LIT = 40
 _LOG = np.log(np.arange(256, dtype=np.float32) + 10)
 _IN_STEP = 0.75  # the least correlation of green and blue, as shares of red
 _STEEPEST = 2.5  # how many times as much blue may change
 _LEAST_PIXELS = 200
 _MUCOSA = 0.8  # its blue, as a share of its green
 _CASTS = (0.4, 1.3)  # that share under the warmest and the coolest light that is undone
+
+
+def shows_colour(red: np.ndarray) -> np.ndarray:
+    """Which pixels are neither dark nor burnt out."""
+    return (red > LIT) & (red < 250)
 
 
 def contrast(channel: Pixels) -> np.ndarray:
@@ -34,7 +40,7 @@ def light_gains(picture: Pixels, where: np.ndarray, gains: tuple[float, float]) 
     far more than green.
     """
     pixels = cv2.blur(picture, (3, 3)).reshape(-1, 3)[where].astype(np.float32)
-    red, green, blue = pixels[(pixels[:, 0] > 40) & (pixels[:, 0] < 250)].T
+    red, green, blue = pixels[shows_colour(pixels[:, 0])].T
     if len(red) < _LEAST_PIXELS:
         return 1.0, 1.0
     shares = [each / red * (red.sum() / max(each.sum(), 1)) for each in (green, blue)]  # each with a mean of 1

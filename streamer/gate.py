@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from .blood import bloodless_share, contrast, light_gains
+from .blood import LIT, bloodless_share, contrast, light_gains, shows_colour
 from .insets import InsetSearch
 from .picture import Pixels, resize
 
@@ -33,7 +33,6 @@ _SIDE = 128
 _y, _x = np.mgrid[:_SIDE, :_SIDE]
 # The middle of the picture, clear of its corners, of burned-in text at the left and of an inset below that.
 _MIDDLE = np.flatnonzero((np.hypot(_x - 68, _y - 62) <= 54) & (_x >= 30) & ((_x >= 56) | (_y < 78)))
-_LIT = 40
 
 
 def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
@@ -43,7 +42,7 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
     grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
     flat = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3))).take(_MIDDLE) <= 1).mean()
     brightest = np.maximum(np.maximum(red, green), blue)
-    lit = brightest > _LIT
+    lit = brightest > LIT
     if lit.mean() < 0.3:
         return "no_signal" if flat > 0.8 and np.median(brightest) < 4 else "dark"
     if (np.minimum(green, red) > 232).mean() > 0.4:
@@ -85,7 +84,7 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
 def colour_of(picture: Pixels) -> np.ndarray | None:
     """The median green and blue, as shares of red, where the gate looks. None if that is all dark or burnt out."""
     red, *others = _middle(resize(picture, _SIDE, _SIDE))
-    usable = (red > _LIT) & (red < 250)
+    usable = shows_colour(red)
     return np.median(np.array(others)[:, usable] / red[usable], 1) if usable.any() else None
 
 

@@ -60,22 +60,23 @@ def brightest_of(image: Pixels) -> Pixels:
 def find_picture(frame: Pixels) -> Box | None:
     """The box around the largest patch of tissue, or None if the frame shows none."""
     small = resize(frame, THUMBNAIL, THUMBNAIL)
+    flat = cv2.morphologyEx(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((3, 3))) <= 1
+    blank = flat | (brightest_of(small) <= 24)
     # A cool light turns tissue violet. So may a panel be, so that colour counts only where there is no other.
-    return _around_tissue(small, 1) or _around_tissue(small, 0.4)
+    return _around_tissue(small, flat, blank, 1) or _around_tissue(small, flat, blank, 0.4)
 
 
-def _around_tissue(small: Pixels, red_per_blue: float) -> Box | None:
+def _around_tissue(small: Pixels, flat: NDArray[np.bool_], blank: NDArray[np.bool_], red_per_blue: float) -> Box | None:
     red, green, blue = (channel.astype(np.int16) for channel in cv2.split(small))
     reddish = (red > green + 3) & (red > red_per_blue * blue + 3) & (red > 12)
-    contrast = cv2.morphologyEx(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((3, 3)))
-    panel = ~reddish & ((brightest_of(small) <= 24) | (contrast <= 1))
+    panel = ~reddish & blank
     backdrop = _backdrop(small, ~panel & (~reddish | (red - green < 12)))
     solid, panel = _solid(reddish & ~backdrop), panel | backdrop
     tissue, anything = _largest_patch(solid), _largest_patch(_solid(~panel))
     if tissue is None or anything is None:
         return None
     left, top, right, bottom = tissue
-    if (contrast[top:bottom, left:right] <= 1).mean() > 0.75:
+    if flat[top:bottom, left:right].mean() > 0.75:
         return None  # a red bar or banner
     # Pale, dyed or glaring tissue is not reddish, so a side counts only where a panel lies beyond it.
     beyond = (
@@ -89,8 +90,8 @@ def _around_tissue(small: Pixels, red_per_blue: float) -> Box | None:
         for side, wider, strip, outermost in zip(tissue, anything, beyond, (min, min, max, max), strict=True)
     )
     if right - left < 0.9 * THUMBNAIL:  # or there is no panel
-        solid, blank = solid[top:bottom, left:right], panel[top:bottom, left:right]
-        left, right = left + _preview_width(solid, blank), right - _preview_width(solid[:, ::-1], blank[:, ::-1])
+        solid, panel = solid[top:bottom, left:right], panel[top:bottom, left:right]
+        left, right = left + _preview_width(solid, panel), right - _preview_width(solid[:, ::-1], panel[:, ::-1])
     return Box(*(side / THUMBNAIL for side in (left, top, right, bottom)))
 
 

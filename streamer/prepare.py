@@ -23,6 +23,13 @@ def fill_hidden(view: Pixels, visible: Pixels) -> Pixels:
     return cv2.copyTo(view, visible, background)
 
 
+def equalise(image: Pixels, limit: float = 2.0, tiles: int = 8) -> Pixels:
+    """Raise the local contrast of lightness (CLAHE), as enhancement modes do."""
+    lab = cv2.cvtColor(image, cv2.COLOR_RGB2LAB)
+    lab[..., 0] = cv2.createCLAHE(limit, (tiles, tiles)).apply(lab[..., 0])
+    return cv2.cvtColor(lab, cv2.COLOR_LAB2RGB)
+
+
 @dataclass(frozen=True)
 class Preparation:
     """Crop, hide, balance, equalise: in that order. Positions are fractions of the whole picture."""
@@ -74,11 +81,7 @@ class Preparation:
         if self.balance:
             gains = np.clip(MUCOSA / np.maximum(cv2.mean(view, visible)[:3], 1), 0.25, 4)
             shown = cv2.LUT(shown, (np.arange(256)[:, None, None] * gains).clip(0, 255).round().astype(np.uint8))
-        if self.clahe:
-            lab = cv2.cvtColor(shown, cv2.COLOR_RGB2LAB)
-            lab[..., 0] = cv2.createCLAHE(clipLimit=2.0, tileGridSize=(8, 8)).apply(lab[..., 0])
-            shown = cv2.cvtColor(lab, cv2.COLOR_LAB2RGB)
-        return shown
+        return equalise(shown) if self.clahe else shown
 
     def _covered(self, picture: Pixels, insets: Pixels | None) -> Pixels:
         if not self.hide_overlays:

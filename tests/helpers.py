@@ -9,6 +9,9 @@ import time
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
+
+LIMIT = pytest.mark.xfail(reason="a limit that the model card gives", strict=True)
 
 
 def command(package, *arguments, **options):

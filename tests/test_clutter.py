@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from helpers import LIMIT
 from media import write_video
 from PIL import Image
 from safetensors.torch import load_file
@@ -26,7 +27,6 @@ from trainer.recipe import Augmentation, load_recipe
 from trainer.teacher import as_taught
 
 WALL = degrade.noise(np.full((256, 256, 3), (170, 100, 80), np.uint8), 6)
-LIMIT = pytest.mark.xfail(reason="a limit that the model card gives", strict=True)
 CHANGED = [pytest.param(name, marks=[LIMIT] if name == "haze" else []) for name in CHANGES]
 TWO_PHASES = [
     "start={epochs=1, batch=8, preparation={size=48}}",

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from media import write_video
 
+from benchmarks.casts import CASTS
 from streamer import sample
 from streamer.gate import READABLE, assess
 from streamer.picture import find_picture
@@ -19,10 +20,9 @@ LIGHTS = {
     "violet": partial(degrade.tone, gains=(0.66, 1, 1.8)),
 }
 REAL_LIGHTS = {
-    "warm": partial(degrade.tone, gains=(1, 1.05, 0.6)),
+    "warm": CASTS["40% less blue, 5% more green"],
     "pale": partial(degrade.tint, saturation=0.3),
-    "pale and cool": lambda picture: degrade.tone(degrade.tint(picture, 0.5), (0.88, 1, 1.25)),
-    "pale and sharpened": lambda picture: degrade.sharpen(degrade.tint(picture, 0.4), 1.5),
+    **{name: CASTS[name] for name in ("pale and cool", "pale and sharpened")},
 }
 
 

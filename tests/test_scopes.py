@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import LIMIT
 from PIL import Image
 
 from benchmarks.scopes import LOOKS, main
@@ -15,7 +16,6 @@ from trainer.run import train
 from trainer.teacher import as_taught
 
 DRAWING = sample.picture(2, 1.0, 256)
-LIMIT = pytest.mark.xfail(reason="a limit that the model card gives", strict=True)
 
 
 def graded(grader, pictures, look, folder):

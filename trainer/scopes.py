@@ -4,15 +4,9 @@ import cv2
 import numpy as np
 
 from streamer.picture import Pixels
+from streamer.prepare import equalise
 
 from .degrade import noise
-
-
-def equalise(image: Pixels, limit: float, tiles: int = 8) -> Pixels:
-    """Raise the local contrast of lightness (CLAHE), as enhancement modes do."""
-    lab = cv2.cvtColor(image, cv2.COLOR_RGB2LAB)
-    lab[..., 0] = cv2.createCLAHE(limit, (tiles, tiles)).apply(lab[..., 0])
-    return cv2.cvtColor(lab, cv2.COLOR_LAB2RGB)
 
 
 def vignette(image: Pixels, loss: float, centre: tuple[float, float] = (0.5, 0.5)) -> Pixels:
