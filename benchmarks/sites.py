@@ -34,6 +34,8 @@ STILLS = {  # of each grade
     "36 stills": (9, 9, 9, 9),
     "90 stills": (30, 20, 25, 15),
     "75 stills, no MES 3": (30, 20, 25, 0),
+    "60 stills, no MES 0": (0, 20, 25, 15),
+    "55 stills, MES 0 and 1": (30, 25, 0, 0),
     "60 stills, all MES 0": (60, 0, 0, 0),
 }
 VIDEOS = {"16 videos, wide disease": 0.6, "16 videos, local disease": 0.1}  # the share of views at the video's grade

@@ -62,11 +62,11 @@ def test_adapting_to_a_site_that_grades_otherwise(stills, tmp_path, capsys):
     figures = Bundle.load(tmp_path / "site").figures
     assert "before" in capsys.readouterr().out
     assert figures["before"]["videos"]["accuracy"] < figures["after"]["videos"]["accuracy"] == 1
-    assert figures["before"]["stills"]["accuracy"] < 0.9 < figures["after"]["stills"]["accuracy"]
+    assert figures["before"]["stills"]["accuracy"] < figures["after"]["stills"]["accuracy"] == 1
     assert Grader(tmp_path / "site").analyse(tmp_path / "1.mkv", tmp_path / "out").mes == 2
     assert rows_in(tmp_path / "out")[-1]["grade"] == "2"
-    if figures["after"]["stills"]["accuracy"] < 1:
-        pytest.xfail("the aim is every still; a doubtful one can move to a grade that the site's sample lacks")
+    severe = [Grader(tmp_path / "site").grade_still(path) for path in stills.glob("Mayo 3/*")]
+    assert max(still.probabilities[0] for still in severe) < 0.05  # though no case of the sample was MES 0
 
 
 def test_a_few_stills_without_severe_ones_give_a_warning_and_keep_the_severe_grade(stills, tmp_path, capsys):
@@ -115,6 +115,18 @@ def test_a_sample_of_one_grade_that_the_model_misjudges_is_corrected(grade, shif
     counts = 30 * (np.arange(4) == grade)
     after, unseen = fit(cases(rng, counts, shift), START), cases(rng, 5 * counts, shift)
     assert (graded(START, unseen) == grade).mean() < 0.2 and (graded(after, unseen) == grade).mean() > 0.5
+
+
+@pytest.mark.parametrize(("counts", "shift", "grade"), [((30, 25, 0, 0), 0.8, 3), ((0, 0, 25, 30), -0.8, 0)])
+@pytest.mark.parametrize("seed", range(3))
+def test_correcting_one_end_of_the_scale_does_not_pull_the_other_end_to_it(counts, shift, grade, seed):
+    """A real model's log-odds grow only in step with the distance in grades, so one large move can tie them all."""
+    rng = np.random.default_rng(seed)
+    site, unseen = (
+        [replace(c, logits=-np.abs(c.summaries[:, :1] - np.arange(4))) for c in cases(rng, each, shift)]
+        for each in (counts, 200 * (np.arange(4) == grade))
+    )
+    assert (abs(graded(fit(site, START), unseen) - grade) > 1).mean() < 0.05
 
 
 def test_the_healthy_part_of_a_sick_patients_video_is_not_learnt_as_disease():

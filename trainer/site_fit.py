@@ -16,8 +16,9 @@ from .calibrate import calibrated, calibrated_scores, targets_of
 from .site_data import VIDEO_FPS, Case
 
 _GRADES = np.arange(4)
-# How far a correction may be expected to move the log-probabilities: standard deviations of its prior.
-_ALONG_SCALE, _BY_GRADE, _OFFSET = 1.0, 0.5, 1.0
+# A correction moves the log-probabilities along the whole scale, at one boundary, or for one grade. Each row is one
+# standard deviation of its prior. With more for the first, lowering mild stills takes unseen severe ones down as well.
+_MOVES = np.vstack([0.7 * _GRADES, _GRADES[:3, None] < _GRADES, 0.5 * np.eye(4)])
 _TEMPERATURE = 0.3  # the same for the change in the temperature's logarithm
 _UNSEEN = 0.01  # cases that each grade is taken to have beyond its own
 _LEAD, _LEAD_VARIANCE = 1.0, 2.0  # a case's log-odds of its own grade against another: the least mean, and its spread
@@ -76,7 +77,7 @@ def _of_video(case: Case, own: np.ndarray, calibration: dict[str, Any]) -> Examp
 
 
 def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correction:
-    """The likeliest correction under a Gaussian prior, which favours moving a frame up or down the scale.
+    """The likeliest correction under a Gaussian prior.
 
     The sample's own share of each grade is added to the scores while fitting, and left out afterwards. So the
     correction learns to tell the grades in the sample apart, and holds back a rarer one only where that takes over.
@@ -85,21 +86,28 @@ def fit_correction(examples: Examples, calibration: dict[str, Any]) -> Correctio
     centre = np.average(examples.summaries, 0, worth[:, 0])
     # Not the sample's spread: a narrow sample would then give a steep correction, and a huge one far from itself.
     unit = np.sqrt(np.average((examples.summaries**2).sum(1), weights=worth[:, 0])) + 1e-9
-    inputs = np.column_stack([(examples.summaries - centre) / unit, np.full(len(worth), _OFFSET)])
-    directions = np.vstack([_ALONG_SCALE * (_GRADES - 1.5), _BY_GRADE * np.eye(4)])
+    inputs = (examples.summaries - centre) / unit
+    # A grade beyond the sample's gets the weights of the nearest one in it: no case would check weights of its own.
+    seen = np.flatnonzero(targets.sum(0) >= 0.5)
+    moves = _MOVES[:, _GRADES.clip(seen.min(), seen.max())]
     start, log_shares = calibrated_scores(examples.logits, calibration), _log_shares(targets)
 
+    def change(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = x.reshape(-1, len(_MOVES))
+        return rows[:-1] @ moves, rows[-1] @ _MOVES
+
     def cost(x: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = start + inputs @ x.reshape(-1, len(directions)) @ directions
+        weight, bias = change(x)
+        scores = start + inputs @ weight + bias
         logs = log_softmax(scores + log_shares, 1)
         takeover, slopes = _takeover(scores, targets)
-        gradient = inputs.T @ (worth * np.exp(logs) - targets + slopes) @ directions.T
+        slopes += worth * np.exp(logs) - targets
+        gradient = np.vstack([inputs.T @ slopes @ moves.T, slopes.sum(0) @ _MOVES.T])
         return x @ x / 2 - (targets * logs).sum() + takeover, x + gradient.ravel()
 
-    best = minimize(cost, np.zeros(inputs.shape[1] * len(directions)), jac=True, method="L-BFGS-B").x
-    change = calibration["temperature"] * best.reshape(-1, len(directions)) @ directions
-    weight = change[:-1].T / unit
-    return Correction(weight, _OFFSET * change[-1] - weight @ centre)
+    best = minimize(cost, np.zeros((len(centre) + 1) * len(_MOVES)), jac=True, method="L-BFGS-B").x
+    weight, bias = change(calibration["temperature"] * best)
+    return Correction(weight.T / unit, bias - centre @ weight / unit)
 
 
 def _takeover(scores: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
