@@ -18,17 +18,11 @@ from streamer.picture import Pixels
 from streamer.prepare import equalise
 from streamer.stills import SUFFIXES
 from trainer import degrade, scopes
-from trainer.calibrate import calibrated
-from trainer.data import Still, load_data
-from trainer.evaluate import calibration_of, load_folds
-from trainer.folds import make_folds
-from trainer.loop import fit, make_accelerator
+from trainer.data import Still
 from trainer.metrics import qwk
-from trainer.predict import infer
-from trainer.recipe import Recipe
-from trainer.run import about_run
 
 from .clutter import CHANGES
+from .finished import FinishedRun
 
 LOOKS: dict[str, Callable[[Pixels], Pixels]] = {
     "none": lambda picture: picture,
@@ -43,30 +37,21 @@ LOOKS: dict[str, Callable[[Pixels], Pixels]] = {
 }
 
 
-def figures_of(run: Path, data: Path, healthy: list[Still], before: bool) -> list[str]:
+def figures_of(run: FinishedRun, healthy: list[Still], before: bool) -> list[str]:
     """For each look: QWK on grades 1-3, their mean error, and the share of the healthy stills graded 2 or 3."""
-    recipe, finished = Recipe(**about_run(run)["recipe"]), load_folds(run)
-    phase, place = (recipe.start, "start") if before and recipe.start else (recipe, "")
-    folds, accelerator = make_folds(load_data(data), recipe.folds, recipe.seed), make_accelerator(recipe.precision)
-    calibration = calibration_of(finished.values(), recipe)
-    networks = {k: fit(phase, folds[k].train, run / f"fold_{k}" / place, accelerator) for k in finished}
-    sick = {k: [still for still in folds[k].validation if still.grade in (1, 2, 3)] for k in finished}
+    sick = {k: [still for still in stills if still.grade in (1, 2, 3)] for k, stills in run.held_out.items()}
     grades = np.array([still.grade for stills in sick.values() for still in stills])
-
-    def graded(stills: dict[int, list[Still]], look: Callable[[Pixels], Pixels]) -> np.ndarray:
-        logits = np.concatenate([infer(networks[k], stills[k], recipe.served, look)[0] for k in finished])
-        return calibrated(logits, calibration).argmax(1)
-
-    cells = []
+    grade, cells = run.grader(before), []
     for look in LOOKS.values():
-        ours, theirs = graded(sick, look), graded(dict.fromkeys(finished, healthy), look)
+        ours, theirs = (grade(stills, look).argmax(1) for stills in (sick, dict.fromkeys(sick, healthy)))
         cells.append(f"{qwk(grades, ours):.2f}; {(ours - grades).mean():+.2f}; {(theirs >= 2).mean():.1%}")
     return cells
 
 
 def main(run: str, data: str, folder: str) -> None:
+    finished = FinishedRun(Path(run), Path(data))
     healthy = [Still(path, 0) for path in files_below(Path(folder), SUFFIXES)]
-    before, after = (figures_of(Path(run), Path(data), healthy, each) for each in (True, False))
+    before, after = (figures_of(finished, healthy, each) for each in (True, False))
     print(tabulate({"look": LOOKS, "before": before, "after": after}, "keys", "github"))
 
 

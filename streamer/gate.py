@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from .blood import LIT, bloodless_share, contrast, light_gains, shows_colour
+from .detail import detail_of
 from .insets import InsetSearch
 from .picture import Pixels, resize
 
@@ -55,13 +56,13 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
         return "no_signal"  # colour bars, a blue screen, a menu: these don't have the processor's cast
     exposed = _MIDDLE[lit & (green < 225)]
     green, blue = green * gains[0], blue * gains[1]
-    fine, coarse = _detail(grey)
-    if fine > 12 and fine > 3.2 * coarse:
+    detail = detail_of(grey, _MIDDLE)
+    if detail.fine > max(12, 3.2 * detail.coarse):
         return "no_signal"  # snow
     in_red = contrast(small[..., 0])
     bloodless = bloodless_share(in_red, contrast(small[..., 1]), exposed)
     # Busier and less red than mucosa: a room. Ulcers through a pale processor are both too, but they show blood.
-    if fine > 11 and green.sum() > 0.77 * red.sum() and bloodless > 0.2:
+    if detail.fine > 11 and green.sum() > 0.77 * red.sum() and bloodless > 0.2:
         return "not_endoscope"
     if share((blue > 1.2 * red) & (green > 1.05 * red)) > 0.2:
         return "dye"
@@ -76,9 +77,13 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
         if by_colour(green * for_green, blue * for_blue):
             return reason
     # Colour alone never sets a frame aside as red-out: a bleeding wall is as red, but it has detail.
-    if fine < 1.15 or fine < 1.35 * coarse:
-        return "red_out" if coarse < 0.7 and green.sum() < 0.42 * red.sum() else "blur"
+    if detail.blurred:
+        return "red_out" if detail.coarse < 0.7 and green.sum() < 0.42 * red.sum() else "blur"
     return "not_endoscope" if _is_scene(in_red, exposed, bloodless) else READABLE
+
+
+def is_soft(picture: Pixels) -> bool:
+    return detail_of(cv2.cvtColor(resize(picture, _SIDE, _SIDE), cv2.COLOR_RGB2GRAY), _MIDDLE).soft
 
 
 def colour_of(picture: Pixels) -> np.ndarray | None:
@@ -113,18 +118,6 @@ def _is_scene(red: np.ndarray, where: np.ndarray, bloodless: float) -> bool:
     square = abs((slopes**4 / steepness**3).sum()) / steepness.sum()  # 1 where all are parallel or perpendicular
     hardness = np.log(np.abs(red.take(where)).mean() + 1e-3)
     return bool(8 * bloodless + 12 * square + 1.2 * hardness > 1.2)
-
-
-def _detail(grey: Pixels) -> tuple[float, float]:
-    """Contrast at two scales, in percent of local brightness, in the sharpest fifth of the picture.
-
-    Blur lowers the fine scale first, so their ratio finds it in a picture of any contrast.
-    """
-    sharp, soft = (cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma) for sigma in (0.7, 1.6))
-    bands = np.abs([cv2.Laplacian(sharp, cv2.CV_32F).take(_MIDDLE), (sharp - soft).take(_MIDDLE)])
-    rank = len(_MIDDLE) * 4 // 5
-    fine, coarse = np.partition(100 * bands / (soft.take(_MIDDLE) + 20), rank)[:, rank]
-    return float(fine), float(coarse)
 
 
 class Gate:

@@ -8,7 +8,7 @@ from av import VideoFrame
 
 from .backends.base import Backend
 from .errors import GraderError
-from .gate import READABLE, Gate
+from .gate import READABLE, Gate, is_soft
 from .picture import Pixels
 from .prepare import Preparation
 from .settings import Settings
@@ -26,6 +26,7 @@ class Sample:
     square: Pixels | None = None  # the picture as the gate saw it
     prepared: Pixels | None = None
     picture: Pixels | None = None  # one frame a second has one, to keep
+    soft: bool = False  # as the first readable frame of its second is
     probabilities: np.ndarray | None = None
     heat: np.ndarray | None = None
     unfamiliarity: float = 0.0
@@ -39,7 +40,7 @@ class Intake:
         self.shrinker = Shrinker(name, settings.crop, pixel_aspect)
         self._preparation, self._keeps_pictures = preparation, settings.pictures
         self._gate = Gate(preparation.gate_gains)
-        self._kept_second = -1
+        self._second, self._soft = -1, False
 
     def __call__(self, time_s: float, frame: VideoFrame) -> Sample:
         if frame.is_corrupt:
@@ -50,8 +51,10 @@ class Intake:
         if sample.state == READABLE:
             insets = self._gate.insets(picture, time_s) if self._preparation.hide_overlays else None
             sample.prepared = self._preparation(picture, insets)
-            if self._keeps_pictures and int(time_s) > self._kept_second:
-                sample.picture, self._kept_second = self.shrinker.to_scale(frame, PICTURE_SIDE), int(time_s)
+            if int(time_s) > self._second:
+                self._second, self._soft = int(time_s), is_soft(picture)
+                sample.picture = self.shrinker.to_scale(frame, PICTURE_SIDE) if self._keeps_pictures else None
+            sample.soft = self._soft
         return sample
 
 

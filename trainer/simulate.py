@@ -112,6 +112,11 @@ def alike(views: np.ndarray, grades: np.ndarray, repeats: int, cases: Mapping[st
         yield from simulate(views[rows, rng.integers(views.shape[1])], grades[rows], 1, seed=seed, cases=cases)
 
 
+def asks_reader(verdict: Verdict) -> bool:
+    """For the rule's own doubts. A report has others too."""
+    return verdict.confidence < BORDERLINE or bool(verdict.uncounted)
+
+
 def compare_rules(procedures: Iterable[Procedure], rule: Rule) -> list[dict[str, Any]]:
     """For each case and length, how often each kind of rule is right, and how the given one errs."""
     groups: dict[tuple[str, float], list[Procedure]] = {}
@@ -121,7 +126,7 @@ def compare_rules(procedures: Iterable[Procedure], rule: Rule) -> list[dict[str,
     for (case, minutes), group in groups.items():
         verdicts = {kind: [judge(each.frames, replace(rule, kind=kind)) for each in group] for kind in KINDS}
         own, truth = verdicts[rule.kind], group[0].grade
-        asked = np.array([verdict.confidence < BORDERLINE or bool(verdict.uncounted) for verdict in own])
+        asked = np.array(list(map(asks_reader, own)))
         rows.append(
             {
                 "case": case,

@@ -36,6 +36,7 @@ class Facts:
     decoded: int = 0
     dropped: int = 0
     damaged: int = 0
+    soft: int = 0  # readable frames
     unfamiliar: int = 0
     unfamiliar_stretches: list[list[float]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)

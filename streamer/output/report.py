@@ -16,6 +16,7 @@ BORDERLINE = 0.6  # confidence below this asks for a reader
 POOR_COVERAGE = 0.5  # as does a readable share of the examination below this
 SHORT_S = 8.0  # and less readable time than this
 UNFAMILIAR_SHARE = 0.5  # and more unfamiliar frames than this
+SOFT_SHARE = 0.5  # and more soft frames than this, unless the grade is the worst already
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,6 +98,7 @@ def build_report(log: Log, facts: Facts) -> Report:
         warnings = _doubts(verdict, log, readable_s, ended_s - began_s)
         warnings += _scene_doubt(stretches, readable_s, rule)
         warnings += _unfamiliar_doubt(verdict, log, rule, unfamiliar or 0, facts.unfamiliar_stretches)
+        warnings += _soft_doubt(verdict, min(facts.soft / len(frames.times), 1))
         if caution := facts.model.get("caution"):
             warnings.append(caution)
     if unreadable_s.get("stool", 0) > POOR_COVERAGE * (ended_s - began_s):
@@ -169,6 +171,15 @@ def _scene_doubt(stretches: list[tuple[float, float, str, int]], readable_s: flo
         if state == "not_endoscope" and end - start >= rule.sustain_s and SHORT_S <= before_s <= readable_s - SHORT_S:
             return [f"From {clock(start)}, {end - start:.0f} s were taken for no endoscope picture, and not graded."]
     return []
+
+
+def _soft_doubt(verdict: Verdict, share: float) -> list[str]:
+    if share <= SOFT_SHARE or verdict.mes == GRADES[-1]:
+        return []
+    return [
+        f"The picture is soft in {share:.0%} of the readable frames, so the grade may be too low. "
+        "If this is a shrunken or compressed copy, grade the original."
+    ]
 
 
 def _unfamiliar_doubt(verdict: Verdict, log: Log, rule: Rule, share: float, stretches: list[list[float]]) -> list[str]:

@@ -84,6 +84,7 @@ class Run:
             rounded = sample.probabilities.astype(float).round(4)  # as logged, so that a rescore smooths alike
             grade, probability = self._shown(time_s, rounded)
             confidence, own = round(probability, 4), tuple(rounded.tolist())
+            self.facts.soft += sample.soft
             self.facts.unfamiliar += sample.unfamiliarity > UNFAMILIAR
             unfamiliar = self._unfamiliar.add(time_s, sample.unfamiliarity)
         elif sample.state == "gap":
