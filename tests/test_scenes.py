@@ -152,7 +152,7 @@ def test_the_command_teaches_a_bundle_what_to_set_aside(stills, tmp_path, monkey
     assert main(words) == 2 and "no photographs" in capsys.readouterr().err
     odd = [sample.picture(0, time_s, 256) // 64 * 64 for time_s in (0, 5)]
     Image.fromarray(odd[0]).save(tmp_path / "room" / "a.PNG")
-    assert main(words) == 0
+    assert main(words) == 0 and "only 8 stills may take mucosa for a scene" in capsys.readouterr().out
     before, after = Bundle.load(), Bundle.load(tmp_path / "o")
     frames = np.stack([before.preparation(picture) for picture in (odd[1], sample.picture(0, 5, 256))])
     old, new = (Deployed(bundle).run(frames) for bundle in (before, after))

@@ -221,6 +221,20 @@ def test_sweep_compare_evaluate_simulate_and_explain(options, trained, stills, t
     assert (tmp_path / "UC_patient_0_3-grad-cam.png").stat().st_size > 10_000
 
 
+def test_a_wrong_alpha_stops_a_sweep_before_it_trains(options, tmp_path, capsys):
+    assert main(["sweep", *options, "--out", str(tmp_path), "--alphas", "2,-1"]) == 2
+    assert "loss.alpha" in capsys.readouterr().err and not any(tmp_path.iterdir())
+
+
+def test_explained_stills_of_one_name_keep_their_own_sheets_and_an_unreadable_one_says_so(stills, tmp_path):
+    severe = shutil.copy(stills / "Mayo 3" / "UC_patient_0_3.bmp", tmp_path / "a.bmp")
+    Image.new("RGB", (64, 64)).save(black := tmp_path / "A.png")
+    assert main(["explain", str(severe), str(black), "--out", str(tmp_path / "out")]) == 0
+    titles = {path.name: Image.open(path).info["Title"] for path in (tmp_path / "out").iterdir()}
+    assert titles["a-grad-cam.png"] == "Grad-CAM for MES 3"
+    assert titles["A-2-grad-cam.png"].endswith("no grade: no signal")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["phf3", "coatnet"])
 def test_a_full_size_model_trains_exports_and_streams(recipe, stills, video, tmp_path):

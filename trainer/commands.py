@@ -25,7 +25,7 @@ from .metrics import HEADLINE, SHIFTED, figures, over_folds
 from .page import write_results
 from .predict import CLEAN
 from .recipe import Recipe, load_recipe
-from .scene_fit import add_scene_check
+from .scene_fit import ENOUGH_STILLS, add_scene_check
 from .screening import evaluate_bundle, gate_figures, gate_states
 from .site_data import is_video
 
@@ -49,11 +49,12 @@ def train(arguments: Namespace) -> None:
 def sweep(arguments: Namespace) -> None:
     """Alpha is chosen on the validation folds, never on a test set."""
     data, rows = load_data(arguments.data, arguments.fold_lists), []
-    for alpha in arguments.alphas:
-        recipe, out = (
-            load_recipe(arguments.recipe, [*arguments.set, "loss.name=cdw_ce", f"loss.alpha={alpha}"]),
-            arguments.out / f"alpha_{alpha:g}",
-        )
+    recipes = {  # all at once, so that a wrong alpha shows before any training
+        alpha: load_recipe(arguments.recipe, [*arguments.set, "loss.name=cdw_ce", f"loss.alpha={alpha}"])
+        for alpha in arguments.alphas
+    }
+    for alpha, recipe in recipes.items():
+        out = arguments.out / f"alpha_{alpha:g}"
         run.train(recipe, data, out, arguments.folds, _workers(arguments), bundle=False)
         folds = [figures(fold.grades, fold.logits[CLEAN]) for fold in evaluation.load_folds(out).values()]
         found = over_folds(folds)
@@ -88,6 +89,11 @@ def adapt(arguments: Namespace) -> None:
 def scenes(arguments: Namespace) -> None:
     data = load_data(arguments.data)
     bundle = add_scene_check(Bundle.load(arguments.model), data.stills, arguments.photographs, arguments.out)
+    if len(data.stills) < ENOUGH_STILLS:
+        print(
+            f"A check from only {len(data.stills)} stills may take mucosa for a scene, most of all through another "
+            f"scope. Give it {ENOUGH_STILLS} or more, of every grade."
+        )
     _export(bundle, data.stills)
 
 
@@ -128,8 +134,10 @@ def simulate(arguments: Namespace) -> None:
 
 
 def explain(arguments: Namespace) -> None:
-    for image in arguments.images:
-        for path in explanation.explain(Bundle.load(arguments.model), image, arguments.out, arguments.grade):
+    bundle = Bundle.load(arguments.model)
+    for image, name in zip(arguments.images, explanation.names_for(arguments.images), strict=True):
+        print(f"{image}:")
+        for path in explanation.explain(bundle, image, arguments.out, arguments.grade, name):
             print(f"Wrote {path}")
 
 

@@ -1,7 +1,8 @@
 """What a model looks at: Grad-CAM for each stage, and PHF³'s features before and after fusion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from torch import Tensor, nn
 
 from streamer.bundle import Bundle
+from streamer.gate import READABLE, REASONS, assess
 from streamer.stills import read_picture
 
 from .models.base import Network, normalise
@@ -64,14 +66,26 @@ def fusion_maps(network: PHF3, images: Tensor) -> dict[str, np.ndarray]:
     }
 
 
-def explain(bundle: Bundle, image: Path, out: Path, grade: int | None = None) -> list[Path]:
+def names_for(images: Sequence[Path]) -> list[str]:
+    """Their stems, numbered where one is taken: each grade's folder may have its own 1.png."""
+    names: dict[str, str] = {}  # some file systems ignore letter case
+    for image in images:
+        choices = chain([image.stem], (f"{image.stem}-{number}" for number in count(2)))
+        name = next(choice for choice in choices if choice.casefold() not in names)
+        names[name.casefold()] = name
+    return list(names.values())
+
+
+def explain(bundle: Bundle, image: Path, out: Path, grade: int | None = None, stem: str = "") -> list[Path]:
     network, _ = load_network(bundle)
-    frame = bundle.preparation(read_picture(image, bundle.preparation.picture_size))
+    picture = read_picture(image, bundle.preparation.picture_size)
+    frame, state = bundle.preparation(picture), assess(picture, bundle.preparation.gate_gains)
     images = normalise(torch.from_numpy(frame)[None], network.mean, network.std)
     if grade is None:
         logits = network(images)[0].detach() / bundle.calibration["temperature"]
         grade = int((logits + torch.tensor(bundle.calibration["bias"])).argmax())
-    sheets = {"grad-cam": (f"Grad-CAM for MES {grade}", grad_cam(network, images, grade))}
+    aside = "" if state == READABLE else f". The gate gives this picture no grade: {REASONS[state]}"
+    sheets = {"grad-cam": (f"Grad-CAM for MES {grade}{aside}", grad_cam(network, images, grade))}
     if isinstance(network, PHF3) and network.fusions:
         sheets["fusion"] = ("Features before and after fusion", fusion_maps(network, images))
     out.mkdir(parents=True, exist_ok=True)
@@ -89,6 +103,6 @@ def explain(bundle: Bundle, image: Path, out: Path, grade: int | None = None) ->
             axes.set_title(name)
         for axes in grid.flat:
             axes.axis("off")
-        written.append(out / f"{image.stem}-{kind}.png")
-        figure.savefig(written[-1], dpi=100)
+        written.append(out / f"{stem or image.stem}-{kind}.png")
+        figure.savefig(written[-1], dpi=100, metadata={"Title": title})
     return written

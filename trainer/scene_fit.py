@@ -27,6 +27,7 @@ from .scene_check import SceneCheck, moments_of
 from .weights import load_network, refuse_to_replace
 
 MOST = 800  # stills, and photographs
+ENOUGH_STILLS = 200
 _VIEWS = 4  # of a still, beside the still itself
 _CROPS, _KEPT = 30, 3  # of a photograph: how many are tried, and how many are kept even if the gate stops them
 _STRENGTH = 40.0  # each side's summed weight against the penalty, so that the scores' scale is the same for any count
