@@ -15,11 +15,10 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from streamer.files import files_below
 from streamer.gate import NO_CAST, READABLE, assess, colour_of, is_yellow
 from streamer.model import Model
 from streamer.picture import Box, Pixels, resize
-from streamer.stills import SUFFIXES, read_picture
+from streamer.stills import read_picture, stills_below
 from trainer import degrade
 from trainer.cast import fit_cast
 from trainer.data import load_data
@@ -71,7 +70,7 @@ def main(bundle: str, data: str, healthy: str, *folds: str) -> None:
     grades, side = np.array([still.grade for still in stills]), model.bundle.preparation.picture_size
     sites = [
         [read_picture(path, side) for path in paths]
-        for paths in ([still.path for still in stills], files_below(Path(healthy), SUFFIXES))
+        for paths in ([still.path for still in stills], stills_below(Path(healthy)))
     ]
     rows = []
     for name, cast in CASTS.items():

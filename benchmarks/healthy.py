@@ -15,10 +15,9 @@ import numpy as np
 from tabulate import tabulate
 
 from streamer import Grader, Report, Rule, rescore
-from streamer.files import files_below
 from streamer.output.encoder import browser_video
 from streamer.picture import Pixels
-from streamer.stills import SUFFIXES, read_picture
+from streamer.stills import read_picture, stills_below
 from trainer.simulate import lingering_s
 
 VIDEOS, SIDE, FPS, CRF = 10, 384, 25, 28
@@ -47,7 +46,7 @@ def reports_on(grader: Grader, pictures: Sequence[Pixels], seed: int, hold: int 
 
 def main(bundle: str, times: int, folders: list[Path], hold: int) -> None:
     grader = Grader(bundle)
-    pictures = [read_picture(path, SIDE) for folder in folders for path in files_below(folder, SUFFIXES)]
+    pictures = [read_picture(path, SIDE) for folder in folders for path in stills_below(folder)]
     reports, alone = zip(*(reports_on(grader, pictures * times, seed, hold) for seed in range(VIDEOS)), strict=True)
     rows = [
         {

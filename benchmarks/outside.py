@@ -20,14 +20,13 @@ from tabulate import tabulate
 from export.parity import in_batches
 from export.targets import export_onnx
 from streamer.bundle import Bundle
-from streamer.files import files_below
 from streamer.gate import READABLE, assess
 from streamer.model import Model
 from streamer.output.log import Facts, Log
 from streamer.output.report import Report, build_report
 from streamer.picture import Pixels
 from streamer.scenes import LIKELY, SURE
-from streamer.stills import SUFFIXES, read_picture, read_still
+from streamer.stills import read_picture, read_still, stills_below
 from streamer.unfamiliar import UNFAMILIAR, UnfamiliarStretches
 from trainer import degrade
 from trainer.data import Still, load_data
@@ -87,7 +86,7 @@ def main(bundle: str, data: str, to_fit: str, photographs: str, *folds: str) -> 
     whole, rng = load_data(Path(data)), np.random.default_rng(0)
     stills = [still for k in folds for still in whole.folds[int(k)].validation]
     model = with_check(Bundle.load(bundle), [still for still in whole.stills if still not in stills], Path(to_fit))
-    paths = files_below(Path(photographs), SUFFIXES)
+    paths = stills_below(Path(photographs))
     scenes = [views_of(model, passed) for path in paths if (passed := list(crops(path, rng)))]
     print(f"{sum(map(len, scenes))} of {CROPS * len(paths)} crops pass, from {len(scenes)} of {len(paths)} photographs")
     views = shifted_views(model, stills)

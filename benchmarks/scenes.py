@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from streamer.files import files_below
 from streamer.gate import READABLE, assess
 from streamer.model import Model
 from streamer.picture import Pixels
 from streamer.scenes import LIKELY, SURE
-from streamer.stills import SUFFIXES, read_picture
+from streamer.stills import read_picture, stills_below
 from trainer.degrade import SHIFTS
 
 from .outside import SIDE, crops, views_of
@@ -32,9 +31,9 @@ def main(bundle: str, bowel: str, *photographs: str) -> None:
     model, rows = Model(bundle), []
     for folder in photographs:
         rng = np.random.default_rng(0)
-        cropped = [crop for path in files_below(Path(folder), SUFFIXES) for crop in crops(path, rng)]
+        cropped = [crop for path in stills_below(Path(folder)) for crop in crops(path, rng)]
         rows.append([f"crops of {folder}", *counts(model, cropped)])
-    stills = [read_picture(path, SIDE) for path in files_below(Path(bowel), SUFFIXES)]
+    stills = [read_picture(path, SIDE) for path in stills_below(Path(bowel))]
     rows.append([bowel, *counts(model, stills)])
     rows.append(["the same, shifted", *counts(model, [shift(still) for still in stills for shift in SHIFTS.values()])])
     print(tabulate(rows, ["pictures", "count", f"over {SURE}", f"over {LIKELY}"], "github"))

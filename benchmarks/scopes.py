@@ -13,10 +13,9 @@ import cv2
 import numpy as np
 from tabulate import tabulate
 
-from streamer.files import files_below
 from streamer.picture import Pixels
 from streamer.prepare import equalise
-from streamer.stills import SUFFIXES
+from streamer.stills import stills_below
 from trainer import degrade, scopes
 from trainer.data import Still
 from trainer.metrics import qwk
@@ -50,7 +49,7 @@ def figures_of(run: FinishedRun, healthy: list[Still], before: bool) -> list[str
 
 def main(run: str, data: str, folder: str) -> None:
     finished = FinishedRun(Path(run), Path(data))
-    healthy = [Still(path, 0) for path in files_below(Path(folder), SUFFIXES)]
+    healthy = [Still(path, 0) for path in stills_below(Path(folder))]
     before, after = (figures_of(finished, healthy, each) for each in (True, False))
     print(tabulate({"look": LOOKS, "before": before, "after": after}, "keys", "github"))
 

@@ -23,7 +23,7 @@ def still_tab(offer: Offer, model: gr.Dropdown) -> None:
 
     with gr.Row():
         with gr.Column(scale=1, min_width=330):
-            upload = gr.File(label="A picture: JPEG, PNG, BMP, TIFF or WebP", height=130, elem_id="still-upload")
+            upload = gr.File(label="A picture: JPEG, PNG, BMP, TIFF, WebP or DICOM", height=130, elem_id="still-upload")
         with gr.Column(scale=2):
             result = panel("still")
     gr.on([upload.change, model.change], grade, [upload, model], result, show_progress="hidden")

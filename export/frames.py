@@ -8,10 +8,9 @@ import numpy as np
 
 from streamer import sample
 from streamer.errors import GraderError
-from streamer.files import files_below
 from streamer.picture import Pixels
 from streamer.prepare import Preparation
-from streamer.stills import SUFFIXES, prepared_still
+from streamer.stills import is_still, prepared_still, stills_below
 
 MOST = 600
 
@@ -39,7 +38,7 @@ def real_frames(paths: Sequence[Path], preparation: Preparation, most: int = MOS
 
 
 def _read(path: Path, preparation: Preparation, share: int) -> Iterator[Pixels]:
-    if path.suffix.lower() in SUFFIXES:
+    if is_still(path):
         if (frame := prepared_still(path, preparation)) is not None:
             yield frame
         return
@@ -50,7 +49,7 @@ def _read(path: Path, preparation: Preparation, share: int) -> Iterator[Pixels]:
 
 def frames_in(source: Path, preparation: Preparation, most: int = MOST) -> Pixels:
     """Of a folder of stills, or of a video."""
-    paths = files_below(source, SUFFIXES) if source.is_dir() else [source]
+    paths = stills_below(source) if source.is_dir() else [source]
     if (frames := real_frames(paths, preparation, most)) is None:
         raise GraderError(f"{source}: no readable endoscope frames")
     return frames

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .errors import GraderError
-from .files import files_below
 from .images import StillGrade, grade_stills
 from .live.feed import Feed
 from .live.room import Room
@@ -19,7 +18,7 @@ from .picture import Pixels
 from .pipeline import analyse_recording
 from .settings import Settings
 from .sources.source import Source
-from .stills import SUFFIXES
+from .stills import SUFFIXES, stills_below
 from .tables import write_table
 
 LiveSource = str | Path | Iterable[Pixels]
@@ -101,8 +100,8 @@ class Grader:
     def grade_folder(self, folder: str | Path, out: str | Path, settings: Settings = _DEFAULTS) -> list[StillGrade]:
         """Every still below `folder`, also written to `images.csv` in `out`."""
         table = Path(out) / "images.csv"
-        if not (paths := files_below(Path(folder), SUFFIXES)):
-            raise GraderError(f"{folder}: no stills below it ({', '.join(sorted(SUFFIXES))})")
+        if not (paths := stills_below(Path(folder))):
+            raise GraderError(f"{folder}: no stills below it ({', '.join(sorted(SUFFIXES))}, or DICOM)")
         if table.exists() and not settings.overwrite:
             raise GraderError(f"{table}: it is from an earlier run; choose another --out, or add --overwrite")
         table.parent.mkdir(parents=True, exist_ok=True)

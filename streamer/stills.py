@@ -5,7 +5,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from . import dicom_stills
 from .errors import GraderError, describe
+from .files import files_below
 from .gate import READABLE, assess
 from .limits import check_size
 from .picture import Box, Pixels, find_picture, resize
@@ -14,14 +16,24 @@ from .prepare import Preparation
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 
 
+def is_still(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES or dicom_stills.is_dicom_still(path)
+
+
+def stills_below(folder: Path) -> list[Path]:
+    return list(filter(is_still, files_below(folder, SUFFIXES | dicom_stills.SUFFIXES)))
+
+
 def read_still(path: Path) -> Pixels:
     """The whole image, upright, in RGB. A file that is cut short is an error, not a half-grey picture."""
+    if dicom_stills.is_dicom_still(path):
+        return dicom_stills.read_dicom_still(path)
     try:
         with Image.open(path, formats=["JPEG", "PNG", "BMP", "TIFF", "WEBP"]) as image:
             check_size(str(path), *image.size)
             return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
     except Image.UnidentifiedImageError as error:
-        raise GraderError(f"{path}: not a JPEG, PNG, BMP, TIFF or WebP image") from error
+        raise GraderError(f"{path}: not a JPEG, PNG, BMP, TIFF or WebP image, nor a DICOM still") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise GraderError(
             f"{path}: unreadable image ({getattr(error, 'strerror', None) or describe(error)})"

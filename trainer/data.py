@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from streamer.archive.jobs import recordings_below
 from streamer.errors import GraderError
-from streamer.files import files_below, read_json, sha256
+from streamer.files import read_json, sha256
 from streamer.grades import parse_grade
-from streamer.stills import SUFFIXES, read_still
+from streamer.stills import is_still, read_still, stills_below
 from streamer.tables import read_table
 
 T = TypeVar("T")
@@ -86,9 +86,9 @@ def check_readable(
 
 def _with_videos(root: Path) -> Data:
     """A video outside the grade folders is an error only where there is nothing else."""
-    found = recordings_below(root)
+    found = [path for path in recordings_below(root) if not is_still(path)]
     graded = [video for video in found if _folder_grade(root, video) is not None]
-    stills = _grade_folders(root, graded if graded or files_below(root, SUFFIXES) else found)
+    stills = _grade_folders(root, graded if graded or stills_below(root) else found)
     return Data(root.resolve().name, stills, strays=sorted({*found} - {*graded}))
 
 
@@ -100,7 +100,7 @@ def _folder_grade(root: Path, path: Path) -> float | None:
 def _grade_folders(root: Path, videos: Sequence[Path] = ()) -> list[Still]:
     """GRADE/image or GRADE/PATIENT/image; LIMUC's names carry the patient."""
     stills = []
-    for path in [*files_below(root, SUFFIXES), *videos]:
+    for path in [*stills_below(root), *videos]:
         below = path.relative_to(root).parts[1:]
         if (grade := _folder_grade(root, path)) is None:
             raise GraderError(f"{path}: not inside a folder named for a grade, such as '2', 'Mayo 2' or '1-2'")
@@ -138,7 +138,7 @@ def _table(path: Path) -> Data:
 
 
 def _hyperkvasir(root: Path, split: Path) -> Data:
-    paths = {path.name: path for path in files_below(root, SUFFIXES) if "segmented-images" not in path.parts}
+    paths = {path.name: path for path in stills_below(root) if "segmented-images" not in path.parts}
     held_out = {}
     for row in read_table(split, ("file", "class", "fold")):
         name = row.cells["class"]

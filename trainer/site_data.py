@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -17,7 +18,7 @@ from streamer.scenes import SceneGate
 from streamer.settings import Settings
 from streamer.sources.container import open_source
 from streamer.sources.source import Source
-from streamer.stills import SUFFIXES, prepared_still, read_picture, read_still
+from streamer.stills import is_still, prepared_still, read_picture, read_still
 
 from .cast import MOST_STILLS
 from .data import Still, check_readable, evenly
@@ -42,13 +43,13 @@ class Case:
     def patient(self) -> str:
         return self.source.patient or str(self.source.path)
 
-    @property
+    @cached_property
     def is_video(self) -> bool:
         return is_video(self.source)
 
 
 def is_video(source: Still) -> bool:
-    return source.path.suffix.lower() not in SUFFIXES
+    return not is_still(source.path)
 
 
 def check_files(sources: list[Still]) -> None:

@@ -72,7 +72,8 @@ def _read_header(file: BinaryIO, path: Path) -> float | None:
         raise GraderError(f"{path}: a damaged DICOM header ({describe(error)[:100]})") from error
     if not is_video:
         raise GraderError(
-            f"{path}: DICOM without MPEG-2, H.264 or HEVC video (it is {getattr(syntax, 'name', syntax)})"
+            f"{path}: DICOM without MPEG-2, H.264 or HEVC video (it is {getattr(syntax, 'name', syntax)}); "
+            "grade stills with --images FOLDER"
         )
     interval_s = frame_ms / 1000 or (1 / rate if rate else math.nan)
     return interval_s if 0.001 <= interval_s <= 10 else None

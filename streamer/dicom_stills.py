@@ -1,0 +1,44 @@
+"""A single picture in a DICOM file, as a hospital's archive exports it."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from .errors import GraderError, describe
+from .limits import check_size
+from .picture import Pixels
+from .sources.dicom import is_dicom
+
+SUFFIXES = frozenset({".dcm", ".dicom", ""})  # a PACS exports its files without one
+
+
+def is_dicom_still(path: Path) -> bool:
+    """False for a video, a document, and a file too damaged to tell: opening it as a recording names the fault."""
+    if not (path.suffix.lower() in SUFFIXES and path.is_file() and is_dicom(path)):
+        return False
+    import pydicom
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they may quote patient fields
+            header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["Rows", "NumberOfFrames"])
+            single = "Rows" in header and int(header.get("NumberOfFrames") or 1) == 1
+            return single and header.file_meta.TransferSyntaxUID not in pydicom.uid.MPEGTransferSyntaxes
+    except Exception:  # pydicom raises a dozen kinds on a damaged header
+        return False
+
+
+def read_dicom_still(path: Path) -> Pixels:
+    import pydicom
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            header = pydicom.dcmread(path, stop_before_pixels=True)
+            check_size(str(path), header.Columns, header.Rows)
+            if (header.SamplesPerPixel, header.BitsAllocated) != (3, 8):
+                raise GraderError(f"{path}: DICOM that is no 8-bit colour picture")
+            return np.ascontiguousarray(pydicom.pixels.pixel_array(path, index=0))
+    except GraderError:
+        raise
+    except Exception as error:
+        raise GraderError(f"{path}: unreadable DICOM picture ({' '.join(describe(error).split())[:150]})") from error
