@@ -70,3 +70,35 @@ def test_the_page_shows_a_moment_until_a_reader_excludes_it(grader, tmp_path, pi
     assert "0:06" in section and "MES 3" in section and section.count("<img") == pictures
     excluded = Review(exclusions=[Span(6, 11, "biopsy")])
     assert page_context(tmp_path, *load_run(tmp_path), excluded)["moments"] == []
+
+
+@pytest.mark.parametrize("fps", [0.5, 1, 5, 30])
+@pytest.mark.parametrize("after", [[], [(2, 3), (120, 0)], [(120, 0)]])
+def test_a_lesion_that_is_frozen_for_a_photograph_comes_first_and_asks_for_a_reader(report_of, fps, after):
+    report = report_of([(120, 0), (2, 3), (6, "frozen"), *after], fps=fps)
+    assert (report.mes, report.worst_moments[0]["grade"], report.worst_moments[0]["end_s"]) == (0, 3, 122)
+    assert report.needs_reader and any("frozen on what may be worse" in each for each in report.warnings)
+
+
+@pytest.mark.parametrize(("usual", "frozen_on"), [(0, 0), (0, 1), (2, 2), (3, 2), (0, "blur")])
+def test_a_freeze_on_nothing_worse_asks_for_none(report_of, usual, frozen_on):
+    assert not report_of([(120, usual), (1, frozen_on), (6, "frozen"), (120, usual)]).needs_reader
+
+
+def test_each_frozen_lesion_is_given_once_and_the_worst_first(report_of):
+    flicker = [(1, 3), (0.4, "frozen"), (1, 3), (3, "frozen")]
+    report = report_of([(60, 0), (1, 2), (3, "frozen"), (60, 0), *flicker, (60, 0)])
+    assert [(each["grade"], each["start_s"]) for each in report.worst_moments] == [(3, 124), (2, 60)]
+    assert "at 2:04 (MES 3), 1:00 (MES 2)." in report.warnings[-1]
+
+
+@pytest.mark.parametrize("fps", [2, None])
+def test_the_page_shows_the_frozen_picture_until_a_reader_excludes_it(grader, tmp_path, fps):
+    healthy, severe = (list(sample.frames(((seconds, grade),), FPS)) for seconds, grade in ((8.3, 0), (1, 3)))
+    video = write_video(tmp_path / "photograph.mp4", [*healthy, *severe[:1] * 5 * FPS, *healthy])
+    report = grader.analyse(video, tmp_path, Settings(fps=fps))
+    assert report.mes < 3 and any("at 0:08 (MES 3)" in warning for warning in report.warnings)
+    moment, picture = page_context(tmp_path, *load_run(tmp_path), None)["moments"][0]
+    assert moment.grade == 3 and picture in (tmp_path / "report.html").read_text()
+    excluded = Review(exclusions=[Span(8, 14, "biopsy")])
+    assert all(moment.grade < 3 for moment, _ in page_context(tmp_path, *load_run(tmp_path), excluded)["moments"])

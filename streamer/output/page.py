@@ -14,7 +14,7 @@ from ..sample import NOTE
 from .evidence import choose_evidence, picture_of
 from .log import Log
 from .pictures import Pictures, data_url, with_heat
-from .report import Report, clock, readable_frames
+from .report import Report, clock, frozen_in, readable_frames
 from .review import Review
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -47,9 +47,9 @@ def page_context(folder: Path, log: Log, report: Report, review: Review | None) 
     verdict = applied.verdict(log, report) if report.mes is not None else None
     pictures, included = Pictures(folder), applied.included(log.times)
     evidence = choose_evidence(log, pictures, verdict, included) if verdict else []
+    worst = worst_moments(readable_frames(log, included), verdict, frozen_in(log, verdict, included)) if verdict else []
     moments = [
-        (moment, (kept := picture_of(moment, log, pictures, included)) and data_url(kept.picture()))
-        for moment in (worst_moments(readable_frames(log, included), verdict) if verdict else [])
+        (moment, (kept := picture_of(moment, log, pictures, included)) and data_url(kept.picture())) for moment in worst
     ]
     frames = [
         {

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..gate import CAST_HINT, OUTSIDE, READABLE
 from ..grades import GRADES, NOTICE
-from ..moments import Moment, worst_moments
+from ..moments import Moment, frozen_views, worst_moments
 from ..rule import Frames, Rule, Stretch, Verdict, judge
 from ..unfamiliar import among
 from .log import Facts, Log
@@ -62,6 +62,12 @@ def readable_frames(log: Log, within: np.ndarray | bool = True) -> Frames:
     return Frames(log.times[chosen], log.spans[chosen], log.probabilities[chosen])
 
 
+def frozen_in(log: Log, verdict: Verdict, within: np.ndarray | bool = True) -> list[Moment]:
+    """The worse views on which the picture was frozen."""
+    freezes = (log.readable & within)[:-1] & (log.states[1:] == "frozen")
+    return frozen_views(readable_frames(log, within), log.times[1:][freezes], verdict)
+
+
 def verdict_of(frames: Frames, examined_s: float, rule: Rule) -> Verdict | None:
     """None where too little is readable: under the rule's minimum, or under both a tenth and 30 seconds."""
     enough = frames.spans.sum() >= max(rule.min_readable_s, min(0.1 * examined_s, 30)) - 1e-6
@@ -94,8 +100,10 @@ def build_report(log: Log, facts: Facts) -> Report:
         problems.append("the feed was lost during the procedure")
     unfamiliar = min(facts.unfamiliar / len(frames.times), 1) if len(frames.times) else None
     warnings = ["Too little of the video is readable to give a grade."]
+    frozen = frozen_in(log, verdict) if verdict else []
     if verdict:
         warnings = _doubts(verdict, log, readable_s, ended_s - began_s)
+        warnings += _frozen_doubt(frozen)
         warnings += _scene_doubt(stretches, readable_s, rule)
         warnings += _unfamiliar_doubt(verdict, log, rule, unfamiliar or 0, facts.unfamiliar_stretches)
         warnings += _soft_doubt(verdict, min(facts.soft / len(frames.times), 1))
@@ -124,7 +132,7 @@ def build_report(log: Log, facts: Facts) -> Report:
         },
         evidence=_rounded(verdict.stretch) if verdict and verdict.stretch else None,
         uncounted=_rounded(verdict.uncounted) if verdict and verdict.uncounted else None,
-        worst_moments=[_rounded(moment) for moment in worst_moments(frames, verdict)] if verdict else [],
+        worst_moments=[_rounded(moment) for moment in worst_moments(frames, verdict, frozen)] if verdict else [],
         burden=_burden(log) if verdict else None,
         unfamiliar_share=unfamiliar and round(unfamiliar, 3),
         gaps=gaps,
@@ -161,6 +169,13 @@ def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float) ->
     if log.interval_s > 1.05:
         doubts.append(f"Frames are {log.interval_s:.1f} s apart, so short findings may be missed or overweighted.")
     return doubts
+
+
+def _frozen_doubt(views: list[Moment]) -> list[str]:
+    if not views:
+        return []
+    places = ", ".join(f"{clock(view.start_s)} (MES {view.grade})" for view in views)
+    return [f"The picture was frozen on what may be worse disease, at {places}. Frozen time doesn't count."]
 
 
 def _scene_doubt(stretches: list[tuple[float, float, str, int]], readable_s: float, rule: Rule) -> list[str]:
