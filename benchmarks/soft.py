@@ -13,7 +13,7 @@ from tabulate import tabulate
 
 from streamer.gate import READABLE, assess, is_soft
 from streamer.grades import GRADES
-from streamer.output.report import SOFT_SHARE
+from streamer.output.doubts import SOFT_SHARE
 from streamer.rule import Frames, Rule, judge
 from trainer import degrade
 from trainer.dataset import cached_picture

@@ -8,18 +8,19 @@ creep upwards, and a short severe patch in a quiet one is still found.
 A model is surer that a severe patch is inflamed than that it is MES 3. So a patch is also looked for as an unbroken
 run of sure inflammation, and then graded by its mean. One that comes out as MES 2 is only shown to a reader.
 
-Moderate or severe disease that is seen often and briefly counts by its sightings.
+Moderate or severe disease that is seen often and briefly counts by its sightings. A segment that blood or
+stool mostly hides counts by its glimpses.
 """
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from .errors import GraderError
 from .sightings import most_sightings
+from .stretches import BREAK_S, Frames, Stretch, chance_peak, chance_run, peaks_of, stretch_of, unread_before
 
 KINDS = ("sustained", "max", "mean", "share")
 _CAP = 0.35  # most evidence that one second gives: a wrong view can be as confident as a right one
@@ -28,7 +29,7 @@ _BRIEF_S = 4.2  # a peak worth more seconds of full evidence may be disease: pat
 _WIDESPREAD = 0.3  # where this share of the time is above a level, no such peak is taken as noise
 _LINGER_GROWTH = 1.5  # the least growth where one is, since lingering views have a long tail
 _MODEST = 3.0  # how much faster the bar rises for stretches that pass only a level of a half
-_BREAK_S = 5.0  # a stretch doesn't bridge more unreadable time than this
+_GLIMPSES = 2.0  # the least readable time of joined glimpses, as a multiple of `sustain_s`
 _SURE = ((1, 0.97), (2, 0.8), (2, 0.9))  # sure inflammation: a grade, and the probability of it or worse
 _RUN = 1.4  # the shortest run that makes a patch, as a multiple of `sustain_s`
 _STANDS_OUT = 2.0  # where wrong views linger, a patch is this many times as long as the longest of them
@@ -48,6 +49,7 @@ class Rule:
     min_readable_s: float = 2.0
     linger_s: float = 20.0  # the longest stretch that may be taken for a wrong view; 0 takes only brief ones
     sightings: float = 2.0  # this many sure, separate views make MES 2 or 3 though none is sustained; 0 turns that off
+    bridge_s: float = 60.0  # glimpses with up to this much unreadable time between them are also judged as one view
     context_s: float = 60.0  # how long earlier views weigh on the grade that is shown; 0 shows each moment's own
 
     def __post_init__(self) -> None:
@@ -60,7 +62,7 @@ class Rule:
             "share": (0 < self.share <= 1, "between 0 and 1"),
             **{
                 name: (0 <= getattr(self, name) < math.inf, "a number from 0")
-                for name in ("linger_s", "sightings", "context_s")
+                for name in ("linger_s", "sightings", "bridge_s", "context_s")
             },
             **{
                 name: (0 < getattr(self, name) < math.inf, "positive")
@@ -70,23 +72,6 @@ class Rule:
         for name, (valid, expected) in checks.items():
             if not valid:
                 raise GraderError(f"the rule's {name} must be {expected}, not {getattr(self, name)}")
-
-
-class Frames(NamedTuple):
-    """The readable frames."""
-
-    times: np.ndarray
-    spans: np.ndarray
-    probabilities: np.ndarray
-
-
-@dataclass(frozen=True)
-class Stretch:
-    grade: int
-    start_s: float
-    end_s: float
-    probability: float  # mean, of this grade or worse
-    evidence: float  # as a multiple of the bar
 
 
 @dataclass(frozen=True)
@@ -104,7 +89,7 @@ def judge(frames: Frames, rule: Rule) -> Verdict:
         agreeing = frames.probabilities.argmax(1) == mes
         confidence = np.average(frames.probabilities[:, mes], weights=frames.spans * (agreeing | ~agreeing.any()))
         return Verdict(mes, float(confidence), None, None)
-    verdict = _sustained(frames, rule)
+    verdict = _with_glimpses(_sustained(frames, rule), frames, rule)
     if not rule.sightings:
         return verdict
     seen = [found for grade in (3, 2) if grade > verdict.mes and (found := _often_seen(frames, grade, rule))]
@@ -121,7 +106,34 @@ def _often_seen(frames: Frames, grade: int, rule: Rule) -> Stretch | None:
     seen = most_sightings(frames.spans, frames.probabilities, grade, rule.levels[grade - 1], rule.sustain_s)
     if seen.number < rule.sightings / 2:
         return None
-    return _stretch(frames, grade, seen.start, seen.stop, seen.number / rule.sightings)
+    return stretch_of(frames, grade, seen.start, seen.stop, seen.number / rule.sightings)
+
+
+def _with_glimpses(verdict: Verdict, frames: Frames, rule: Rule) -> Verdict:
+    """Judge again with the unreadable time closed up. Twice the usual length counts: one spot can be glimpsed twice."""
+    times, spans, _ = frames
+    lapses = (unread_s := unread_before(frames)) * ((unread_s > BREAK_S) & (unread_s <= rule.bridge_s))
+    if not lapses.any():
+        return verdict
+    closed_s = times - lapses.cumsum()
+    joined = _sustained(frames._replace(times=closed_s), rule)
+
+    def placed(found: Stretch) -> tuple[Stretch, float]:
+        """At its true times; and its readable seconds."""
+        start, stop = np.searchsorted(closed_s, (found.start_s - 1e-6, found.end_s - 1e-6))
+        return stretch_of(frames, found.grade, start, stop, found.evidence), spans[start:stop].sum()
+
+    doubted = [verdict.uncounted, joined.uncounted and placed(joined.uncounted)[0]]
+    if joined.stretch and joined.mes > verdict.mes:
+        stretch, seen_s = placed(joined.stretch)
+        if seen_s >= _GLIMPSES * rule.sustain_s - 1e-6:
+            verdict = Verdict(joined.mes, _PATCH_CONFIDENCE, stretch, None)
+        doubted.append(stretch)
+    worse = [found for found in doubted if found and found.grade > verdict.mes]
+    worst = max(worse, key=lambda found: (found.grade, found.evidence), default=None)
+    if worst is verdict.uncounted:
+        return verdict
+    return replace(verdict, confidence=min(verdict.confidence, _PATCH_CONFIDENCE), uncounted=worst)
 
 
 def _sustained(frames: Frames, rule: Rule) -> Verdict:
@@ -178,7 +190,7 @@ def _best_above(
     frames: Frames, at_least: np.ndarray, grade: int, level: float, growth: float, rule: Rule
 ) -> Stretch | None:
     """The stretch with the most evidence, among those that spend `sustain_s` above the level."""
-    peaks, lasting = _peaks(frames, np.minimum(at_least - level, _CAP), rule.sustain_s)
+    peaks, lasting = peaks_of(frames, np.minimum(at_least - level, _CAP), rule.sustain_s)
     floor = float(np.interp(frames.spans.sum(), *_FLOORS))
     widespread = np.average(at_least > level, weights=frames.spans) >= _WIDESPREAD
     beyond_views = [each for each in lasting if widespread or frames.spans[each[1] : each[2]].sum() >= rule.linger_s]
@@ -188,84 +200,33 @@ def _best_above(
         if candidates:
             evidence, start, stop = max(candidates)
             bar = _bar(peaks[(peaks != evidence) & (peaks < _CAP * noise_s)], floor, growth)
-            found.append(_stretch(frames, grade, start, stop, evidence / bar))
+            found.append(stretch_of(frames, grade, start, stop, evidence / bar))
     return _strongest(found)
 
 
 def _bar(peaks: np.ndarray, floor: float, growth: float) -> float:
     """Brief peaks are noise. So is a longer one that fails the bar which they set, and it raises the bar in turn."""
     noise = peaks < _BRIEF_S * _CAP
-    bar = floor + growth * _chance_peak(peaks[noise])
+    bar = floor + growth * chance_peak(peaks[noise])
     while (peaks[~noise] < bar).any():
         noise |= peaks < bar
-        bar = floor + max(growth, _LINGER_GROWTH) * _chance_peak(peaks[noise])
+        bar = floor + max(growth, _LINGER_GROWTH) * chance_peak(peaks[noise])
     return bar
 
 
 def _longest_run(frames: Frames, sure: np.ndarray, grade: int, rule: Rule) -> Stretch | None:
     least_s = _RUN * rule.sustain_s
-    runs, lasting = _peaks(frames, np.where(sure, 1, -_DIP), least_s)
+    runs, lasting = peaks_of(frames, np.where(sure, 1, -_DIP), least_s)
     for length_s, start, stop in sorted(lasting, reverse=True):
-        stretch = _stretch(frames, grade, start, stop, 0)
+        stretch = stretch_of(frames, grade, start, stop, 0)
         if stretch.probability >= max(rule.levels[grade - 1], 0.5):
             others = np.delete(runs, np.flatnonzero(runs == length_s)[0])
-            bar = max(least_s, rule.growth[grade - 1] * _chance_run(others, frames.spans.sum()))
+            bar = max(least_s, rule.growth[grade - 1] * chance_run(others, frames.spans.sum()))
             lingering = others[(others >= least_s) & (others < rule.linger_s)]
             if 0 < len(lingering) < (others < least_s).sum():  # a few long among many short, as wrong views are
                 bar = max(bar, _STANDS_OUT * lingering.max())
             return replace(stretch, evidence=length_s / bar)
     return None
-
-
-def _stretch(frames: Frames, grade: int, start: int, stop: int, evidence: float) -> Stretch:
-    times, spans, probabilities = (values[start:stop] for values in frames)
-    probability = np.average(probabilities[:, grade:].sum(1), weights=spans)
-    return Stretch(grade, float(times[0]), float(times[-1] + spans[-1]), float(probability), float(evidence))
-
-
-def _peaks(frames: Frames, gains: np.ndarray, least_s: float) -> tuple[np.ndarray, list[tuple[float, int, int]]]:
-    """Sum each second's gain, starting again wherever the sum falls to nothing.
-
-    Gives the height of every peak; and the height, first frame and end of those that gained for `least_s`.
-    """
-    times, spans, _ = frames
-    totals = np.append(0, np.cumsum(gains * spans))
-    gaining_s = np.append(0, np.cumsum(spans * (gains > 0)))
-    breaks = np.flatnonzero(times[1:] - (times + spans)[:-1] > _BREAK_S) + 1
-    heights, lasting = [], []
-    for first, last in zip([0, *breaks], [*breaks, len(times)], strict=True):
-        rise = totals[first : last + 1] - np.minimum.accumulate(totals[first : last + 1])
-        edges = np.append(np.flatnonzero(rise == 0), len(rise))
-        heights.append(np.maximum.reduceat(rise, edges[:-1]))
-        long = gaining_s[first + edges[1:] - 1] - gaining_s[first + edges[:-1]] >= least_s - 1e-6
-        for start, stop in zip(edges[:-1][long], edges[1:][long], strict=True):
-            peak = start + rise[start:stop].argmax()
-            if gaining_s[first + peak] - gaining_s[first + start] >= least_s - 1e-6:
-                lasting.append((float(rise[peak]), first + start, first + peak))
-    return np.concatenate(heights), lasting
-
-
-def _chance_peak(peaks: np.ndarray) -> float:
-    """The largest peak to expect from noise that made these: of n exponential peaks of mean m, about m·ln n.
-
-    Large peaks weigh more in the estimate, so that a flicker of tiny ones can't hide them.
-    """
-    if not peaks.any():
-        return 0.0
-    mean = (peaks**2).sum() / (2 * peaks.sum())
-    return float(mean * math.log1p(peaks.sum() / mean))
-
-
-def _chance_run(runs: np.ndarray, readable_s: float) -> float:
-    """The run that sure views would join into by chance, in about one procedure of two.
-
-    Where n sure views fill a share q of the time, that is 1 + ln 2n / ln(1/q) views. A view's length is taken from the
-    runs, and long ones weigh more, as in `_chance_peak`.
-    """
-    if not runs.any():
-        return 0.0
-    view_s = (runs**2).sum() / runs.sum()
-    return float(view_s * (1 + math.log(2 * runs.sum() / view_s) / math.log(readable_s / runs.sum())))
 
 
 def _simple(frames: Frames, rule: Rule) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamer.gate import BY_COLOUR, REASONS
 from streamer.grades import GRADES
-from streamer.output.report import UNFAMILIAR_SHARE
+from streamer.output.doubts import UNFAMILIAR_SHARE
 
 from .data import Still, group_of
 

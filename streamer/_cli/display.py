@@ -12,8 +12,9 @@ from typing import Any
 
 from ..gate import REASONS
 from ..grades import NAMES
+from ..output.doubts import clock
 from ..output.publish import PAGE
-from ..output.report import Report, clock
+from ..output.report import Report
 from ..output.run import Reading
 from ..sample import NOTE
 

@@ -17,10 +17,10 @@ from ..sources.container import open_source
 from ..sources.decoder import Decoder
 from ..sources.shrink import Shrinker
 from ..sources.source import Source
+from .doubts import clock
 from .encoder import browser_video
 from .log import Log
 from .publish import ANNOTATED, load_run
-from .report import clock
 
 SIDE, BANNER, STRIP = 512, 48, 48
 FPS = 15

@@ -51,7 +51,7 @@ class Facts:
         if facts.format_version != 1:
             raise GraderError(f"{folder / FACTS}: format {facts.format_version} is from a later release")
         for rule in filter(None, (facts.rule, facts.rescored_rule)):
-            for name in ("linger_s", "sightings", "context_s"):
+            for name in ("linger_s", "sightings", "bridge_s", "context_s"):
                 rule.setdefault(name, 0.0)  # a run that was stored without it keeps the grades that it was given
         return facts
 

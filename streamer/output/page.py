@@ -11,11 +11,13 @@ from ..gate import REASONS
 from ..grades import COLOURS, INKS, NAMES, NOTICE
 from ..moments import worst_moments
 from ..sample import NOTE
+from .doubts import clock
 from .evidence import choose_evidence, picture_of
 from .log import Log
 from .pictures import Pictures, data_url, with_heat
-from .report import Report, clock, frozen_in, readable_frames
+from .report import Report
 from .review import Review
+from .verdicts import frozen_in, readable_frames
 
 TEMPLATES = Path(__file__).with_name("templates")
 _TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400)

@@ -5,18 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..gate import CAST_HINT, OUTSIDE, READABLE
+from ..gate import READABLE
 from ..grades import GRADES, NOTICE
-from ..moments import Moment, frozen_views, worst_moments
-from ..rule import Frames, Rule, Stretch, Verdict, judge
-from ..unfamiliar import among
+from ..moments import Moment, worst_moments
+from ..rule import Rule, Stretch
+from .doubts import warnings_of
 from .log import Facts, Log
-
-BORDERLINE = 0.6  # confidence below this asks for a reader
-POOR_COVERAGE = 0.5  # as does a readable share of the examination below this
-SHORT_S = 8.0  # and less readable time than this
-UNFAMILIAR_SHARE = 0.5  # and more unfamiliar frames than this
-SOFT_SHARE = 0.5  # and more soft frames than this, unless the grade is the worst already
+from .verdicts import examination, frozen_in, readable_frames, verdict_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,36 +47,6 @@ class Report:
     notice: str = NOTICE
 
 
-def clock(seconds: float) -> str:
-    minutes, second = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
-
-
-def readable_frames(log: Log, within: np.ndarray | bool = True) -> Frames:
-    chosen = log.readable & within
-    return Frames(log.times[chosen], log.spans[chosen], log.probabilities[chosen])
-
-
-def frozen_in(log: Log, verdict: Verdict, within: np.ndarray | bool = True) -> list[Moment]:
-    """The worse views on which the picture was frozen."""
-    freezes = (log.readable & within)[:-1] & (log.states[1:] == "frozen")
-    return frozen_views(readable_frames(log, within), log.times[1:][freezes], verdict)
-
-
-def verdict_of(frames: Frames, examined_s: float, rule: Rule) -> Verdict | None:
-    """None where too little is readable: under the rule's minimum, or under both a tenth and 30 seconds."""
-    enough = frames.spans.sum() >= max(rule.min_readable_s, min(0.1 * examined_s, 30)) - 1e-6
-    return judge(frames, rule) if enough and len(frames.times) > 1 else None
-
-
-def examination(log: Log) -> tuple[float, float]:
-    """From the first frame inside the body to the last."""
-    inside = np.flatnonzero([state not in OUTSIDE for state in log.states])
-    return (
-        (float(log.times[inside[0]]), float(log.times[inside[-1]] + log.spans[inside[-1]])) if len(inside) else (0, 0)
-    )
-
-
 def build_report(log: Log, facts: Facts) -> Report:
     rule, frames, stretches = Rule(**facts.rule), readable_frames(log), log.stretches()
     began_s, ended_s = examination(log)
@@ -99,19 +64,8 @@ def build_report(log: Log, facts: Facts) -> Report:
     if facts.live and any(began_s < start < ended_s for start, _ in gaps):
         problems.append("the feed was lost during the procedure")
     unfamiliar = min(facts.unfamiliar / len(frames.times), 1) if len(frames.times) else None
-    warnings = ["Too little of the video is readable to give a grade."]
     frozen = frozen_in(log, verdict) if verdict else []
-    if verdict:
-        warnings = _doubts(verdict, log, readable_s, ended_s - began_s)
-        warnings += _frozen_doubt(frozen)
-        warnings += _scene_doubt(stretches, readable_s, rule)
-        warnings += _unfamiliar_doubt(verdict, log, rule, unfamiliar or 0, facts.unfamiliar_stretches)
-        warnings += _soft_doubt(verdict, min(facts.soft / len(frames.times), 1))
-        if caution := facts.model.get("caution"):
-            warnings.append(caution)
-    if unreadable_s.get("stool", 0) > POOR_COVERAGE * (ended_s - began_s):
-        warnings.append(f"Most of the examination was taken for stool. {CAST_HINT}")
-    warnings += [f"Incomplete: {problem}." for problem in problems]
+    warnings = warnings_of(verdict, log, facts) + [f"Incomplete: {problem}." for problem in problems]
     return Report(
         status="ungradable" if verdict is None else "partial" if problems else "complete",
         mes=verdict.mes if verdict else None,
@@ -149,65 +103,6 @@ def build_report(log: Log, facts: Facts) -> Report:
 
 def remission(mes: int) -> dict[str, bool]:
     return {"mes_0": mes == 0, "mes_0_or_1": mes <= 1}
-
-
-def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float) -> list[str]:
-    doubts = []
-    if verdict.confidence < BORDERLINE:
-        doubts.append(f"The grade is borderline (confidence {round(verdict.confidence, 3):.0%}).")
-    if verdict.scattered and (seen := verdict.stretch):
-        doubts.append(
-            f"MES {verdict.mes} rests on brief views among milder ones, from {clock(seen.start_s)} to "
-            f"{clock(seen.end_s)}. Check that they show disease, and not one misleading spot."
-        )
-    if worse := verdict.uncounted:
-        doubts.append(
-            f"A stretch at {clock(worse.start_s)} may be MES {worse.grade}; it was too brief or weak to count."
-        )
-    if readable_s < max(SHORT_S, POOR_COVERAGE * examined_s):
-        doubts.append(f"Coverage is poor: {readable_s:.0f} s of the {examined_s:.0f} s examined are readable.")
-    if log.interval_s > 1.05:
-        doubts.append(f"Frames are {log.interval_s:.1f} s apart, so short findings may be missed or overweighted.")
-    return doubts
-
-
-def _frozen_doubt(views: list[Moment]) -> list[str]:
-    if not views:
-        return []
-    places = ", ".join(f"{clock(view.start_s)} (MES {view.grade})" for view in views)
-    return [f"The picture was frozen on what may be worse disease, at {places}. Frozen time doesn't count."]
-
-
-def _scene_doubt(stretches: list[tuple[float, float, str, int]], readable_s: float, rule: Rule) -> list[str]:
-    """A scope seldom leaves the body halfway. The gate may have met disease that looks like none it knows."""
-    before_s = 0.0
-    for start, end, state, _ in stretches:
-        before_s += (end - start) * (state == READABLE)
-        if state == "not_endoscope" and end - start >= rule.sustain_s and SHORT_S <= before_s <= readable_s - SHORT_S:
-            return [f"From {clock(start)}, {end - start:.0f} s were taken for no endoscope picture, and not graded."]
-    return []
-
-
-def _soft_doubt(verdict: Verdict, share: float) -> list[str]:
-    if share <= SOFT_SHARE or verdict.mes == GRADES[-1]:
-        return []
-    return [
-        f"The picture is soft in {share:.0%} of the readable frames, so the grade may be too low. "
-        "If this is a shrunken or compressed copy, grade the original."
-    ]
-
-
-def _unfamiliar_doubt(verdict: Verdict, log: Log, rule: Rule, share: float, stretches: list[list[float]]) -> list[str]:
-    """Skin or a room can pass the gate, and the model then grades it as surely as it does the bowel."""
-    if share > UNFAMILIAR_SHARE:
-        return [f"The video is unlike the model's training data ({share:.0%} of its readable frames)."]
-    rest = verdict_of(readable_frames(log, ~among(stretches, log.times)), 0, rule) if stretches else verdict
-    if rest and rest.mes >= verdict.mes:
-        return []
-    return [
-        f"MES {verdict.mes} rests on frames that are unlike the model's training data; the others "
-        f"{f'give MES {rest.mes}' if rest else 'are too few to grade'}. Check that the evidence shows the bowel."
-    ]
 
 
 def _rounded(stretch: Stretch | Moment) -> dict[str, float]:

@@ -12,7 +12,8 @@ from ..files import read_json, write_json
 from ..grades import GRADES
 from ..rule import Rule, Verdict
 from .log import Log
-from .report import Report, readable_frames, verdict_of
+from .report import Report
+from .verdicts import readable_frames, verdict_of
 
 REVIEW = "review.json"
 SEGMENTS = ("rectum", "sigmoid", "descending", "transverse", "ascending")

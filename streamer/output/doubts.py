@@ -1,0 +1,120 @@
+"""Why a report asks for a reader."""
+
+from collections import Counter
+
+import numpy as np
+
+from ..gate import CAST_HINT, READABLE, REASONS
+from ..grades import GRADES
+from ..moments import Moment
+from ..rule import Rule, Verdict
+from ..unfamiliar import among
+from .log import Facts, Log
+from .verdicts import examination, frozen_in, readable_frames, verdict_of
+
+BORDERLINE = 0.6  # confidence below this asks for a reader
+POOR_COVERAGE = 0.5  # as does a readable share of the examination below this
+SHORT_S = 8.0  # and less readable time than this
+UNFAMILIAR_SHARE = 0.5  # and more unfamiliar frames than this
+SOFT_SHARE = 0.5  # and more soft frames than this, unless the grade is the worst already
+BLIND_S = 60.0  # and, likewise, this long without a view in the midst of the examination
+_GLIMPSE_S = 2.0  # less readable time than this doesn't end that
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+
+
+def warnings_of(verdict: Verdict | None, log: Log, facts: Facts) -> list[str]:
+    began_s, ended_s = examination(log)
+    warnings = ["Too little of the video is readable to give a grade."]
+    if verdict:
+        rule, readable_s, frames = Rule(**facts.rule), round(log.spans[log.readable].sum(), 3), int(log.readable.sum())
+        warnings = _doubts(verdict, log, readable_s, ended_s - began_s)
+        warnings += _frozen_doubt(frozen_in(log, verdict))
+        warnings += _scene_doubt(log.stretches(), readable_s, rule)
+        warnings += _unfamiliar_doubt(verdict, log, rule, min(facts.unfamiliar / frames, 1), facts.unfamiliar_stretches)
+        if verdict.mes < GRADES[-1]:  # or nothing worse can have been missed
+            warnings += _blind_doubt(log) + _soft_doubt(min(facts.soft / frames, 1))
+        if caution := facts.model.get("caution"):
+            warnings.append(caution)
+    if log.spans[log.states == "stool"].sum() > POOR_COVERAGE * (ended_s - began_s):
+        warnings.append(f"Most of the examination was taken for stool. {CAST_HINT}")
+    return warnings
+
+
+def _doubts(verdict: Verdict, log: Log, readable_s: float, examined_s: float) -> list[str]:
+    doubts = []
+    if verdict.confidence < BORDERLINE:
+        doubts.append(f"The grade is borderline (confidence {round(verdict.confidence, 3):.0%}).")
+    if verdict.scattered and (seen := verdict.stretch):
+        doubts.append(
+            f"MES {verdict.mes} rests on brief views among milder ones, from {clock(seen.start_s)} to "
+            f"{clock(seen.end_s)}. Check that they show disease, and not one misleading spot."
+        )
+    if worse := verdict.uncounted:
+        doubts.append(
+            f"A stretch at {clock(worse.start_s)} may be MES {worse.grade}; it was too brief or weak to count."
+        )
+    if readable_s < max(SHORT_S, POOR_COVERAGE * examined_s):
+        doubts.append(f"Coverage is poor: {readable_s:.0f} s of the {examined_s:.0f} s examined are readable.")
+    if log.interval_s > 1.05:
+        doubts.append(f"Frames are {log.interval_s:.1f} s apart, so short findings may be missed or overweighted.")
+    return doubts
+
+
+def _frozen_doubt(views: list[Moment]) -> list[str]:
+    if not views:
+        return []
+    places = ", ".join(f"{clock(view.start_s)} (MES {view.grade})" for view in views)
+    return [f"The picture was frozen on what may be worse disease, at {places}. Frozen time doesn't count."]
+
+
+def _scene_doubt(stretches: list[tuple[float, float, str, int]], readable_s: float, rule: Rule) -> list[str]:
+    """A scope seldom leaves the body halfway. The gate may have met disease that looks like none it knows."""
+    before_s = 0.0
+    for start, end, state, _ in stretches:
+        before_s += (end - start) * (state == READABLE)
+        if state == "not_endoscope" and end - start >= rule.sustain_s and SHORT_S <= before_s <= readable_s - SHORT_S:
+            return [f"From {clock(start)}, {end - start:.0f} s were taken for no endoscope picture, and not graded."]
+    return []
+
+
+def _blind_doubt(log: Log) -> list[str]:
+    """Blood or stool can hide a whole segment, though most of the examination is readable. A pause hides none."""
+    rows = np.flatnonzero(log.readable)
+    seen_s, unseen_s = np.cumsum(log.spans[rows]), np.cumsum(log.spans * (~log.readable & (log.states != "gap")))[rows]
+    lasts = np.minimum(np.searchsorted(seen_s, seen_s + _GLIMPSE_S - 1e-6), len(rows) - 1)
+    blind_s = (unseen_s[lasts] - unseen_s).round(3)
+    first = len(rows) - 1 - blind_s[::-1].argmax()  # of equal ones the last, which begins where the view is lost
+    if blind_s[first] < BLIND_S:
+        return []
+    states = log.states[rows[first] : rows[lasts[first]]]
+    [(cause, _)] = Counter(state for state in states if state not in (READABLE, "gap")).most_common(1)
+    return [
+        f"From {clock(log.times[rows[first] + 1])}, almost nothing is readable for {blind_s[first]:.0f} s "
+        f"({REASONS.get(cause, cause)}). Disease there would be missed."
+    ]
+
+
+def _soft_doubt(share: float) -> list[str]:
+    if share <= SOFT_SHARE:
+        return []
+    return [
+        f"The picture is soft in {share:.0%} of the readable frames, so the grade may be too low. "
+        "If this is a shrunken or compressed copy, grade the original."
+    ]
+
+
+def _unfamiliar_doubt(verdict: Verdict, log: Log, rule: Rule, share: float, stretches: list[list[float]]) -> list[str]:
+    """Skin or a room can pass the gate, and the model then grades it as surely as it does the bowel."""
+    if share > UNFAMILIAR_SHARE:
+        return [f"The video is unlike the model's training data ({share:.0%} of its readable frames)."]
+    rest = verdict_of(readable_frames(log, ~among(stretches, log.times)), 0, rule) if stretches else verdict
+    if rest and rest.mes >= verdict.mes:
+        return []
+    return [
+        f"MES {verdict.mes} rests on frames that are unlike the model's training data; the others "
+        f"{f'give MES {rest.mes}' if rest else 'are too few to grade'}. Check that the evidence shows the bowel."
+    ]
