@@ -29,6 +29,7 @@ _BRIEF_S = 4.2  # a peak worth more seconds of full evidence may be disease: pat
 _WIDESPREAD = 0.3  # where this share of the time is above a level, no such peak is taken as noise
 _LINGER_GROWTH = 1.5  # the least growth where one is, since lingering views have a long tail
 _MODEST = 3.0  # how much faster the bar rises for stretches that pass only a level of a half
+_BLINK_S = 1.0  # the view is taken to be the same after this much unreadable time
 _GLIMPSES = 2.0  # the least readable time of joined glimpses, as a multiple of `sustain_s`
 _SURE = ((1, 0.97), (2, 0.8), (2, 0.9))  # sure inflammation: a grade, and the probability of it or worse
 _RUN = 1.4  # the shortest run that makes a patch, as a multiple of `sustain_s`
@@ -110,13 +111,17 @@ def _often_seen(frames: Frames, grade: int, rule: Rule) -> Stretch | None:
 
 
 def _with_glimpses(verdict: Verdict, frames: Frames, rule: Rule) -> Verdict:
-    """Judge again with the unreadable time closed up. Twice the usual length counts: one spot can be glimpsed twice."""
-    times, spans, _ = frames
-    lapses = (unread_s := unread_before(frames)) * ((unread_s > BREAK_S) & (unread_s <= rule.bridge_s))
-    if not lapses.any():
+    """Judge again as if all were readable: a view lasts through a blink, and a long lapse is closed up.
+
+    Only twice the usual readable time counts, since one misleading spot can be glimpsed twice.
+    """
+    times, spans, probabilities = frames
+    unread_s = (unread_s := unread_before(frames).round(6)) * (unread_s <= rule.bridge_s)
+    blinks, lapses = unread_s * (unread_s <= _BLINK_S), unread_s * (unread_s > BREAK_S)
+    if not (blinks.any() or lapses.any()):
         return verdict
     closed_s = times - lapses.cumsum()
-    joined = _sustained(frames._replace(times=closed_s), rule)
+    joined = _sustained(Frames(closed_s, spans + np.roll(blinks, -1), probabilities), rule)
 
     def placed(found: Stretch) -> tuple[Stretch, float]:
         """At its true times; and its readable seconds."""

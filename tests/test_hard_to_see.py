@@ -5,6 +5,7 @@ import pytest
 from helpers import likely, write_log
 from media import FPS, write_video
 
+from benchmarks import glimpses
 from streamer import GraderError, Rule, rescore, sample
 from streamer.rule import judge
 from trainer import simulate
@@ -27,11 +28,9 @@ def test_disease_that_shows_only_in_glimpses_sets_the_grade(report_of, around, w
 @pytest.mark.parametrize("seed", range(20))
 def test_ten_seconds_of_sure_severe_disease_count_however_they_are_broken_up(report_of, seed):
     rng = np.random.default_rng(seed)
-    glimpses = np.diff([0, *np.sort(rng.choice(np.arange(1, 50), rng.integers(1, 12), replace=False)), 50]) / 5
-    states = rng.choice(["blur", "red_out", "stool", "glare", "dark"], len(glimpses))
-    hidden = [
-        part for s, state in zip(glimpses, states, strict=True) for part in ((s, 3), (rng.integers(1, 12), state))
-    ]
+    seen = np.diff([0, *np.sort(rng.choice(np.arange(1, 50), rng.integers(1, 12), replace=False)), 50]) / 5
+    states = rng.choice(["blur", "red_out", "stool", "glare", "dark"], len(seen))
+    hidden = [part for s, state in zip(seen, states, strict=True) for part in ((s, 3), (rng.integers(1, 12), state))]
     report = report_of([(150, 0), *hidden, (150, 0)])
     assert report.mes == 3
 
@@ -40,6 +39,18 @@ def test_two_glimpses_may_be_of_one_misleading_spot_and_only_ask_for_a_reader(re
     report = report_of([(120, 0), *[(2, 3), (6, "blur")] * 2, (120, 0)])
     assert (report.mes, report.needs_reader) == (0, True)
     assert [report.uncounted[key] for key in ("grade", "start_s", "end_s")] == [3, 120, 130]
+
+
+@pytest.mark.parametrize("fps", [5, 30])
+@pytest.mark.parametrize("blink", [[(0.2, 3), (0.2, "blur")] * 12, [(0.6, 3), (0.8, "red_out")] * 4])
+def test_a_severe_patch_that_is_half_blurred_is_shown_to_a_reader(report_of, blink, fps):
+    report = report_of([(300, 0), *blink, (300, 0)], fps=fps)
+    assert (report.needs_reader, report.uncounted["grade"], report.uncounted["start_s"]) == (True, 3, 300)
+
+
+def test_a_flash_among_blinks_asks_for_none(report_of):
+    blinking = [(0.6, 0), (0.4, "blur")] * 100
+    assert not report_of([*blinking, (0.6, 3), (0.4, "blur"), (0.6, 3), *blinking]).needs_reader
 
 
 def test_glimpses_over_a_minute_apart_are_not_joined(report_of):
@@ -76,10 +87,11 @@ def test_shorter_lapses_a_pause_the_ends_and_a_severe_grade_ask_for_none(report_
     assert not report_of(script).needs_reader
 
 
-def test_simulated_glimpses_last_two_seconds_and_a_sure_model_finds_them():
+def test_a_sure_model_finds_the_simulated_glimpses_only_by_joining_them():
     grades = np.arange(4)
-    procedures = simulate.simulate(np.array([*map(likely, grades)]), grades, 3, (2,), cases=simulate.GLIMPSED)
-    for procedure in simulate.obscured(procedures):
+    cases = {name: disease for name, disease in glimpses.GLIMPSED.items() if "patch" not in name}
+    procedures = simulate.simulate(np.array([*map(likely, grades)]), grades, 3, (2,), cases=cases)
+    for procedure in glimpses.obscured(procedures):
         assert judge(procedure.frames, Rule()).mes == procedure.grade
         assert (judge(procedure.frames, Rule(bridge_s=0)).mes == procedure.grade) == (procedure.worst_s is None)
 

@@ -131,9 +131,6 @@ def simulate(arguments: Namespace) -> None:
         _table(simulation.compare_rules(procedures, Rule()), digits=2)
     print(f"With recurring errors, from {simulation.ALIKE} stills of each grade:")
     _table(simulation.compare_rules(simulation.alike(views, probabilities.grades, repeats, cases), Rule()), digits=2)
-    print("With unreadable stretches:")
-    procedures = simulation.simulate(views, probabilities.grades, repeats, cases=simulation.GLIMPSED)
-    _table(simulation.compare_rules(simulation.obscured(procedures), Rule()), digits=2)
 
 
 def explain(arguments: Namespace) -> None:

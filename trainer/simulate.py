@@ -42,10 +42,6 @@ PATCHY = {
     for name, extent, density in (("scattered", 1.0, 0.25), ("a segment of", 0.15, 0.6))
     for grade, worst in ((0, 2), (1, 2), (0, 3), (1, 3), (2, 3))
 }
-GLIMPSED = {
-    **{f"MES {grade}": Disease(grade, grade) for grade in (0, 1)},
-    **{f"MES {g} with glimpses of MES {worst}": Disease(g, worst, 16.0) for g, worst in ((0, 2), (0, 3), (1, 3))},
-}
 
 
 @dataclass(frozen=True)
@@ -114,22 +110,6 @@ def alike(views: np.ndarray, grades: np.ndarray, repeats: int, cases: Mapping[st
     for seed in range(repeats):
         rows = np.concatenate([rng.choice(np.flatnonzero(grades == grade), ALIKE) for grade in GRADES])
         yield from simulate(views[rows, rng.integers(views.shape[1])], grades[rows], 1, seed=seed, cases=cases)
-
-
-def obscured(procedures: Iterable[Procedure]) -> Iterator[Procedure]:
-    """With 1 to 12 unreadable seconds after every 12 readable ones or so, and 7 after every 2 of the worst part."""
-    rng = np.random.default_rng(0)
-    for procedure in procedures:
-        times, part = procedure.frames.times, procedure.worst_s
-        lapses = (rng.random(len(times)) < STEP_S / 12) * rng.uniform(1, 12, len(times))
-        if part:
-            lapses[(times >= part[0]) & (times <= part[1]) & ((times - part[0]) % 2 == 0)] = 7
-        later = times + lapses.cumsum()
-        yield replace(
-            procedure,
-            frames=procedure.frames._replace(times=later),
-            worst_s=part and tuple(np.interp(part, times, later).tolist()),
-        )
 
 
 def asks_reader(verdict: Verdict) -> bool:
