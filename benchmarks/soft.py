@@ -1,7 +1,7 @@
-"""python -m benchmarks.soft RUN DATA
+"""python -m benchmarks.soft BUNDLE DATA FOLD...
 
-What a soft recording does to the grade, and whether the report warns of it. Each fold's model of a finished run grades
-its held-out stills of DATA. Those that the gate passes make simulated procedures whose errors recur.
+What a soft recording does to the grade, and whether the report warns of it. The bundle has not seen the given folds:
+see `benchmarks.stand_in`. Their stills that the gate passes make simulated procedures whose errors recur.
 """
 
 import sys
@@ -13,14 +13,17 @@ from tabulate import tabulate
 
 from streamer.gate import READABLE, assess, is_soft
 from streamer.grades import GRADES
+from streamer.model import Model
 from streamer.output.doubts import SOFT_SHARE
 from streamer.rule import Frames, Rule, judge
+from streamer.stills import read_picture
 from trainer import degrade
-from trainer.dataset import cached_picture
+from trainer.data import load_data
 from trainer.simulate import CASES, PATCHY, alike, asks_reader
 
 from . import sites
-from .finished import FinishedRun, Look
+from .finished import Look
+from .outside import SIDE, views_of
 
 REPEATS = 20  # procedures of each case and length
 LOOKS: dict[str, Look] = {
@@ -49,15 +52,15 @@ def procedure_figures(probabilities: np.ndarray, soft: np.ndarray, grades: np.nd
     }
 
 
-def main(run: str, data: str) -> None:
-    finished = FinishedRun(Path(run), Path(data))
-    by_fold = {k: [still for still in stills if still.grade in GRADES] for k, stills in finished.held_out.items()}
-    stills, grade, rows = [still for own in by_fold.values() for still in own], finished.grader(), []
+def main(bundle: str, data: str, *folds: str) -> None:
+    model, split = Model(bundle), load_data(Path(data)).folds
+    stills = [still for k in folds for still in split[int(k)].validation if still.grade in GRADES]
+    originals, rows = [read_picture(still.path, SIDE) for still in stills], []
     for name, look in LOOKS.items():
-        pictures = [look(cached_picture(still.path, finished.recipe.served.picture_size)) for still in stills]
+        pictures = list(map(look, originals))
         readable = np.array([assess(picture) == READABLE for picture in pictures])
         grades, soft = np.array([(s.grade, is_soft(p)) for s, p in zip(stills, pictures, strict=True)])[readable].T
-        probabilities = grade(by_fold, look)[readable]
+        probabilities = views_of(model, pictures)[readable, :4]
         given = probabilities.argmax(1)
         rows.append(
             {

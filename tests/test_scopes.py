@@ -5,7 +5,6 @@ import pytest
 from helpers import LIMIT
 from PIL import Image
 
-from benchmarks import soft
 from benchmarks.scopes import LOOKS, main
 from streamer import sample
 from streamer.stills import read_picture
@@ -59,17 +58,13 @@ def test_the_teacher_sees_the_same_view_without_the_look(stills):
     assert all(0.5 < np.corrcoef(a.ravel(), b.ravel())[0, 1] < 0.9999 for a, b in zip(student, teacher, strict=True))
 
 
-def test_the_benchmarks_of_a_finished_run_train_nothing(stills, tmp_path, capsys, monkeypatch):
+def test_the_benchmark_compares_a_runs_last_two_phases_and_trains_nothing(stills, tmp_path, capsys):
     small = ["start={epochs=1, batch=8, preparation={size=48}}", "model={name='resnet18_sop', reduced=8}"]
     how = load_recipe("steadied", [*small, "precision=no", "preparation.size=48", "max_steps=2", "shifts=false"])
     train(how, load_data(stills), tmp_path, only=[0], bundle=False)
     written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
     main(str(tmp_path), str(stills), str(stills / "Mayo 0"))
     assert capsys.readouterr().out.count("%") == 2 * len(LOOKS)
-    monkeypatch.setattr(soft, "REPEATS", 1)
-    monkeypatch.setattr(soft, "LOOKS", {"none": LOOKS["none"]})
-    soft.main(str(tmp_path), str(stills))
-    assert capsys.readouterr().out.splitlines()[-1].split("|")[2].strip() == "100%"
     assert written == {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
 
 

@@ -6,6 +6,7 @@ import pytest
 from helpers import likely
 from media import write_video
 
+from benchmarks import soft as benchmark
 from benchmarks.sites import LOOKS
 from streamer import Settings, rescore, sample
 from streamer.gate import READABLE, assess, is_soft
@@ -49,3 +50,12 @@ def test_real_stills_are_soft_when_washed_out_and_not_before(real_data, stills):
     pictures = [read_picture(path, 256) for path in sorted(real_data.glob(stills))[::4]]
     washed = [each for each in map(LOOKS["washed out"], pictures) if assess(each) == READABLE]
     assert np.mean(list(map(is_soft, pictures))) < 0.1 and np.mean(list(map(is_soft, washed))) > 0.8
+
+
+def test_the_benchmark_counts_the_low_grades_that_come_with_a_warning(monkeypatch):
+    monkeypatch.setattr(benchmark, "REPEATS", 1)
+    grades = np.repeat(range(4), 8)
+    blind = np.array([likely(0, 0.97)] * len(grades))
+    warned, silent = (benchmark.procedure_figures(blind, np.full(len(grades), each), grades) for each in (1, 0))
+    assert warned["procedures too low"] == silent["procedures too low"] == "95%"
+    assert (warned["of those, warned"], silent["of those, warned"]) == ("100%", "0%")
