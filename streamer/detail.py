@@ -39,8 +39,12 @@ class Detail(NamedTuple):
         bare = whole.fine < max(1.15, 1.35 * whole.coarse)
         # Severe disease can be as evenly textured as grain, but has more contrast.
         grain_on_shading = typical.coarse_peak < 0.96 * min(3, math.sqrt(typical.fine * typical.wide))
-        streaked = self.roundness * whole.coarse_peak**2 < 0.49 * whole.wide**2  # motion spares edges along its path
-        return bare or grain_on_shading or streaked or self._only_grain
+        return bare or grain_on_shading or self._only_grain
+
+    @property
+    def streaked(self) -> bool:
+        """As by motion, which spares the edges along its path."""
+        return self.roundness * self.whole.coarse_peak**2 < 0.49 * self.whole.wide**2
 
     @property
     def soft(self) -> bool:

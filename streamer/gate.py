@@ -78,9 +78,10 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
         for_green, for_blue = light_gains(small, exposed, gains)
         if by_colour(green * for_green, blue * for_blue):
             return reason
-    # Colour alone never sets a frame aside as red-out: a bleeding wall is as red, but it has detail.
-    if detail.blurred:
-        return "red_out" if detail.flat and green.sum() < 0.42 * red.sum() else "blur"
+    # Colour alone never sets a frame aside as red-out: a bleeding wall is as red, but it has detail, often in streaks.
+    blood_red = green.sum() < 0.42 * red.sum()
+    if detail.blurred or (detail.streaked and not blood_red):
+        return "red_out" if detail.flat and blood_red else "blur"
     return "not_endoscope" if _is_scene(in_red, exposed, bloodless) else READABLE
 
 

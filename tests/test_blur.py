@@ -34,6 +34,14 @@ def test_a_streaked_picture_is_blur_and_one_with_an_instrument_or_a_fold_is_not(
         assert assess(np.where(shaded[..., None], picture // 3, picture)) == READABLE
 
 
+@pytest.mark.parametrize("degrees", [0, 30, 90, 135])
+def test_blood_that_runs_in_streaks_is_not_taken_for_motion(degrees):
+    y, x = np.mgrid[:256, :256]
+    across = x * np.sin(np.radians(degrees)) + y * np.cos(np.radians(degrees))
+    wall = VIEWS["sharp and bloody"](sample.picture(3, 1.0, 256))
+    assert assess((wall * (0.6 + 0.4 * np.sin(across / 8))[..., None]).astype(np.uint8)) == READABLE
+
+
 def test_a_grainy_red_out_gets_no_grade_in_a_recording(grader, tmp_path):
     frames = [sample.picture(0, step / 6, 256) for step in range(120)]
     frames[30:90] = map(red_out, frames[30:90])
@@ -55,3 +63,8 @@ def test_real_stills_pass_only_while_they_show_the_mucosa(real_data, stills, rec
 def test_no_bleeding_severe_still_is_a_red_out(real_data, recorder):
     pictures = [read_picture(path, 256) for path in real_data.glob("hyperkvasir/*grade-3/*.jpg")]
     assert "red_out" not in {assess(recorder(VIEWS["sharp and bloody"](picture))) for picture in pictures}
+
+
+def test_no_real_severe_still_is_blur(real_data):
+    states = [assess(read_picture(path, 256)) for path in real_data.glob("hyperkvasir/*grade-3/*.jpg")]
+    assert states and "blur" not in states
