@@ -39,7 +39,8 @@ def test_blood_that_runs_in_streaks_is_not_taken_for_motion(degrees):
     y, x = np.mgrid[:256, :256]
     across = x * np.sin(np.radians(degrees)) + y * np.cos(np.radians(degrees))
     wall = VIEWS["sharp and bloody"](sample.picture(3, 1.0, 256))
-    assert assess((wall * (0.6 + 0.4 * np.sin(across / 8))[..., None]).astype(np.uint8)) == READABLE
+    absorbed = (1 + np.sin(across / 6))[..., None] / 2 * (0.5, 0.9, 0.9)
+    assert assess((wall * (1 - absorbed)).astype(np.uint8)) == READABLE
 
 
 def test_a_grainy_red_out_gets_no_grade_in_a_recording(grader, tmp_path):
