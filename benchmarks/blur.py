@@ -5,7 +5,7 @@ the given folds of DATA, and the stills below the folder OTHER.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -16,12 +16,11 @@ from streamer.gate import READABLE, assess
 from streamer.picture import Pixels
 from streamer.stills import read_picture, stills_below
 from trainer import degrade
-from trainer.data import load_data
 
 from .clutter import CHANGES
-
-SIDE = 256
-Look = Callable[[Pixels], Pixels]
+from .finished import Look
+from .outside import SIDE
+from .stand_in import stills_in
 
 
 def red_out(picture: Pixels) -> Pixels:
@@ -51,8 +50,7 @@ def readable(pictures: Sequence[Pixels], view: Look, recorder: Look) -> float:
 
 
 def main(data: str, other: str, *folds: str) -> None:
-    split = load_data(Path(data)).folds
-    paths = [still.path for k in folds for still in split[int(k)].validation], stills_below(Path(other))
+    paths = [still.path for still in stills_in(data, folds)], stills_below(Path(other))
     sets = [[read_picture(path, SIDE) for path in each] for each in paths]
     rows = [
         [

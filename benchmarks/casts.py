@@ -21,8 +21,9 @@ from streamer.picture import Box, Pixels, resize
 from streamer.stills import read_picture, stills_below
 from trainer import degrade
 from trainer.cast import fit_cast
-from trainer.data import load_data
 from trainer.metrics import qwk
+
+from .stand_in import stills_in
 
 FITTED_ON, DRAWS = 12, 10
 CLOSE_UP = 0.3  # of a side
@@ -65,8 +66,8 @@ def yellow_close_ups(pictures: list[Pixels]) -> Counter[str]:
 
 
 def main(bundle: str, data: str, healthy: str, *folds: str) -> None:
-    model, split = Model(bundle), load_data(Path(data)).folds
-    stills = [still for k in folds for still in split[int(k)].validation if still.grade % 1 == 0]
+    model = Model(bundle)
+    stills = [still for still in stills_in(data, folds) if still.grade % 1 == 0]
     grades, side = np.array([still.grade for still in stills]), model.bundle.preparation.picture_size
     sites = [
         [read_picture(path, side) for path in paths]

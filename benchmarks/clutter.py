@@ -7,7 +7,6 @@ not have been trained on the folds: see `benchmarks.stand_in`. None of this is d
 import sys
 from collections.abc import Callable
 from itertools import cycle
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -18,11 +17,11 @@ from streamer.model import Model
 from streamer.picture import Pixels, resize
 from streamer.stills import crop_picture, read_picture
 from trainer import degrade
-from trainer.data import load_data
 from trainer.metrics import qwk
 
 from .outside import SIDE, views_of
 from .patches import seen_by
+from .stand_in import stills_in
 
 _y, _x = np.abs((np.mgrid[:SIDE, :SIDE] + 0.5) / SIDE - 0.5)
 
@@ -83,8 +82,8 @@ def with_real_corners(pictures: list[Pixels], seen: np.ndarray) -> list[Pixels]:
 
 
 def main(bundle: str, data: str, *folds: str) -> None:
-    model, split, rows = Model(bundle), load_data(Path(data)).folds, []
-    stills = [still for k in folds for still in split[int(k)].validation if still.grade % 1 == 0]
+    model, rows = Model(bundle), []
+    stills = [still for still in stills_in(data, folds) if still.grade % 1 == 0]
     grades, pictures = np.array([each.grade for each in stills]), [read_picture(each.path, SIDE) for each in stills]
     changes = {name: map(change, pictures) for name, change in CHANGES.items()}
     real = with_real_corners(pictures, seen_by(model.bundle.preparation, SIDE))

@@ -8,17 +8,16 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
 
 from streamer.model import Model
 from streamer.rule import Frames, Rule, judge
-from trainer.data import load_data
 from trainer.simulate import CASES, PATCH_S, STEP_S, Disease, Procedure, asks_reader, simulate
 
 from .outside import shifted_views
+from .stand_in import stills_in
 
 REPEATS = 100
 GLIMPSED = {
@@ -53,8 +52,7 @@ def outcome(procedure: Procedure, rule: Rule) -> tuple[bool, bool, bool]:
 
 
 def main(bundle: str, data: str, *folds: str) -> None:
-    split = load_data(Path(data)).folds
-    stills = [still for k in folds for still in split[int(k)].validation]
+    stills = stills_in(data, folds)
     grades, views = np.array([still.grade for still in stills]), shifted_views(Model(bundle), stills)[..., :4]
     rows: dict[str, dict[str, str]] = defaultdict(dict)
     for name, lingering in (("views of 1 to 4 s", False), ("lingering views", True)):

@@ -6,7 +6,6 @@ over healthy stills, within what the model sees. Patches of healthy stills show 
 
 import sys
 from itertools import product
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,9 +15,9 @@ from streamer.model import Model
 from streamer.picture import Pixels
 from streamer.prepare import MUCOSA, Preparation
 from streamer.stills import read_picture
-from trainer.data import load_data
 
 from .outside import SIDE, views_of
+from .stand_in import stills_in
 
 BACKGROUNDS = 4  # for each patch
 ROWS = ((3, 1 / 2), (3, 1 / 4), (3, 1 / 8), (0, 1 / 2))  # the patch's grade, and its share of what is seen
@@ -53,8 +52,7 @@ def composite(patch: Pixels, background: Pixels, mask: np.ndarray) -> Pixels:
 
 
 def main(bundle: str, data: str, *folds: str) -> None:
-    model, by_fold, rows = Model(bundle), load_data(Path(data)).folds, []
-    stills = [still for k in folds for still in by_fold[int(k)].validation]
+    model, stills, rows = Model(bundle), stills_in(data, folds), []
     seen = seen_by(model.bundle.preparation, SIDE)
     pictures = {grade: [read_picture(each.path, SIDE) for each in stills if each.grade == grade] for grade in (0, 3)}
     for (grade, share), shape in product(ROWS, SHAPES):

@@ -8,7 +8,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
@@ -18,11 +17,11 @@ from streamer.model import Model
 from streamer.rule import Rule
 from streamer.shown import ShownGrade
 from streamer.stills import read_picture
-from trainer.data import load_data
 from trainer.simulate import Procedure, simulate
 
 from .outside import SIDE, shifted_views, views_of
 from .sites import LOOKS
+from .stand_in import stills_in
 
 REPEATS, MINUTES = 200, (3,)
 ALIKE = 5  # stills of each grade
@@ -54,8 +53,8 @@ def figures_of(procedure: Procedure, rule: Rule) -> tuple[float, ...]:
 
 
 def main(bundle: str, data: str, *folds: str) -> None:
-    model, split = Model(bundle), load_data(Path(data)).folds
-    stills = [still for k in folds for still in split[int(k)].validation if still.grade in GRADES]
+    model = Model(bundle)
+    stills = [still for still in stills_in(data, folds) if still.grade in GRADES]
     grades, views = np.array([still.grade for still in stills]), shifted_views(model, stills)
     vivid = views_of(model, (LOOKS["vivid"](read_picture(still.path, SIDE)) for still in stills))[:, None]
     rules = Rule(context_s=0), Rule()

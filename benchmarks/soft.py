@@ -6,7 +6,6 @@ see `benchmarks.stand_in`. Their stills that the gate passes make simulated proc
 
 import sys
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
@@ -18,12 +17,12 @@ from streamer.output.doubts import SOFT_SHARE
 from streamer.rule import Frames, Rule, judge
 from streamer.stills import read_picture
 from trainer import degrade
-from trainer.data import load_data
 from trainer.simulate import CASES, PATCHY, alike, asks_reader
 
 from . import sites
 from .finished import Look
 from .outside import SIDE, views_of
+from .stand_in import stills_in
 
 REPEATS = 20  # procedures of each case and length
 LOOKS: dict[str, Look] = {
@@ -53,8 +52,8 @@ def procedure_figures(probabilities: np.ndarray, soft: np.ndarray, grades: np.nd
 
 
 def main(bundle: str, data: str, *folds: str) -> None:
-    model, split = Model(bundle), load_data(Path(data)).folds
-    stills = [still for k in folds for still in split[int(k)].validation if still.grade in GRADES]
+    model = Model(bundle)
+    stills = [still for still in stills_in(data, folds) if still.grade in GRADES]
     originals, rows = [read_picture(still.path, SIDE) for still in stills], []
     for name, look in LOOKS.items():
         pictures = list(map(look, originals))

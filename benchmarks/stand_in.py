@@ -5,10 +5,11 @@ every fold. The bundle is written to OUT/bundle. With --uncluttered, it also get
 """
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 
 from export.targets import export_onnx
-from trainer.data import load_data
+from trainer.data import Still, load_data
 from trainer.evaluate import calibration_of
 from trainer.loop import fit, make_accelerator
 from trainer.predict import Predictions
@@ -18,6 +19,11 @@ from trainer.weights import save_bundle
 
 EPOCHS = 8
 CALIBRATES = 6  # one still in this many sets the temperature, and isn't trained on
+
+
+def stills_in(data: str, folds: Iterable[str]) -> list[Still]:
+    split = load_data(Path(data)).folds
+    return [still for k in folds for still in split[int(k)].validation]
 
 
 def main(out: str, data: str, *unseen: str, uncluttered: bool = False) -> None:
