@@ -12,6 +12,7 @@ from streamer import Settings, rescore, sample
 from streamer.gate import READABLE, assess, is_soft
 from streamer.stills import read_picture
 from trainer import degrade
+from trainer.data import load_data
 
 
 def warns(report):
@@ -59,3 +60,11 @@ def test_the_benchmark_counts_the_low_grades_that_come_with_a_warning(monkeypatc
     warned, silent = (benchmark.procedure_figures(blind, np.full(len(grades), each), grades) for each in (1, 0))
     assert warned["procedures too low"] == silent["procedures too low"] == "95%"
     assert (warned["of those, warned"], silent["of those, warned"]) == ("100%", "0%")
+
+
+def test_the_benchmark_reads_every_sharp_still(stills, capsys, monkeypatch):
+    monkeypatch.setattr(benchmark, "REPEATS", 1)
+    monkeypatch.setattr(benchmark, "LOOKS", {"none": benchmark.LOOKS["none"]})
+    monkeypatch.setattr(benchmark, "stills_in", lambda data, folds: load_data(stills).stills)
+    benchmark.main("default", str(stills), "0")
+    assert capsys.readouterr().out.splitlines()[-1].split("|")[2].strip() == "100%"
