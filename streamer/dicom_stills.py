@@ -14,7 +14,7 @@ SUFFIXES = frozenset({".dcm", ".dicom", ""})  # a PACS exports its files without
 
 
 def is_dicom_still(path: Path) -> bool:
-    """False for a video, a document, and a file too damaged to tell: opening it as a recording names the fault."""
+    """False for a video and a document. True for a file too damaged to tell, so that reading it names the fault."""
     if not (path.suffix.lower() in SUFFIXES and path.is_file() and is_dicom(path)):
         return False
     import pydicom
@@ -22,10 +22,18 @@ def is_dicom_still(path: Path) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):  # they may quote patient fields
             header = pydicom.dcmread(path, stop_before_pixels=True, specific_tags=["Rows", "NumberOfFrames"])
-            single = "Rows" in header and int(header.get("NumberOfFrames") or 1) == 1
-            return single and header.file_meta.TransferSyntaxUID not in pydicom.uid.MPEGTransferSyntaxes
+            if header.file_meta.TransferSyntaxUID in pydicom.uid.MPEGTransferSyntaxes:
+                return False
+            if "Rows" in header:
+                return int(header.get("NumberOfFrames") or 1) == 1
+            return "Image Storage" in header.file_meta.MediaStorageSOPClassUID.name
     except Exception:  # pydicom raises a dozen kinds on a damaged header
-        return False
+        return True
+
+
+def is_dicom_in_name_only(path: Path) -> bool:
+    """As an interrupted copy leaves one."""
+    return bool(path.suffix) and path.suffix.lower() in SUFFIXES and not is_dicom(path)
 
 
 def read_dicom_still(path: Path) -> Pixels:

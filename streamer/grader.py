@@ -100,7 +100,7 @@ class Grader:
     def grade_folder(self, folder: str | Path, out: str | Path, settings: Settings = _DEFAULTS) -> list[StillGrade]:
         """Every still below `folder`, also written to `images.csv` in `out`."""
         table = Path(out) / "images.csv"
-        if not (paths := stills_below(Path(folder))):
+        if not (paths := stills_below(Path(folder), misnamed=True)):
             raise GraderError(f"{folder}: no stills below it ({', '.join(sorted(SUFFIXES))}, or DICOM)")
         if table.exists() and not settings.overwrite:
             raise GraderError(f"{table}: it is from an earlier run; choose another --out, or add --overwrite")

@@ -20,8 +20,10 @@ def is_still(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES or dicom_stills.is_dicom_still(path)
 
 
-def stills_below(folder: Path) -> list[Path]:
-    return list(filter(is_still, files_below(folder, SUFFIXES | dicom_stills.SUFFIXES)))
+def stills_below(folder: Path, misnamed: bool = False) -> list[Path]:
+    """With `misnamed`, also the files that claim to be DICOM and aren't."""
+    paths = files_below(folder, SUFFIXES | dicom_stills.SUFFIXES)
+    return [path for path in paths if is_still(path) or (misnamed and dicom_stills.is_dicom_in_name_only(path))]
 
 
 def read_still(path: Path) -> Pixels:

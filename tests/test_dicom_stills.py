@@ -48,6 +48,9 @@ def test_every_usual_encoding_gets_the_pictures_own_grade(grader, tmp_path):
     write_plain(tmp_path / "rle.dicom", syntax=uid.RLELossless)
     write_plain(tmp_path / "ybr.dcm", np.array(Image.fromarray(PICTURE).convert("YCbCr")), "YBR_FULL")
     write_dicom(tmp_path / "video.dcm", b"video!", Rows=220)
+    letter = pydicom.Dataset()
+    letter.SOPClassUID, letter.SOPInstanceUID = uid.EncapsulatedPDFStorage, uid.generate_uid()
+    letter.save_as(tmp_path / "letter.dcm", implicit_vr=True, little_endian=True, enforce_file_format=True)
     (tmp_path / "README").write_text("no picture")
     stills = grader.grade_folder(tmp_path, tmp_path / "out")
     assert len(stills) == len(rows_in(tmp_path / "out", "images.csv")) == 6
@@ -64,6 +67,10 @@ def test_every_usual_encoding_gets_the_pictures_own_grade(grader, tmp_path):
         (lambda path: write_jpeg(path, Rows=200), "unreadable DICOM picture"),
         (lambda path: path.write_bytes(write_plain(path).read_bytes()[:90000]), "unreadable DICOM picture"),
         (lambda path: path.write_bytes(write_jpeg(path).read_bytes()[:9000]), "unreadable DICOM picture"),
+        (lambda path: path.write_bytes(write_plain(path).read_bytes()[:140]), "unreadable DICOM picture"),
+        (lambda path: path.write_bytes(write_plain(path).read_bytes()[:400]), "unreadable DICOM picture"),
+        (lambda path: path.write_bytes(bytes(512) + write_plain(path).read_bytes()[512:]), "nor a DICOM still"),
+        (lambda path: path.touch(), "nor a DICOM still"),
     ],
 )
 def test_an_unusable_one_gets_a_row_and_a_cause(grader, tmp_path, write, cause):
