@@ -80,10 +80,42 @@ def test_a_minute_without_a_view_is_named_though_most_is_readable(report_of, hid
         [(300, 0), (40, "stool"), (3, 0), (40, "stool"), (300, 0)],
         [(300, 0), (200, "gap"), (300, 0)],
         [(100, "no_signal"), (600, 0), (100, "blur")],
-        [(300, 3), (70, "red_out"), (300, 3)],
+        [(50, "red_out"), (600, 0), (50, "stool")],
+        [(300, 3), (70, "red_out"), (300, 3), (70, "red_out")],
     ],
 )
 def test_shorter_lapses_a_pause_the_ends_and_a_severe_grade_ask_for_none(report_of, script):
+    assert not report_of(script).needs_reader
+
+
+@pytest.mark.parametrize("fps", [1, 5])
+@pytest.mark.parametrize("hidden", [[(70, "red_out")], [(30, "stool"), (1, 0), (9, "blur"), (40, "red_out")]])
+def test_a_hidden_start_or_end_is_named(report_of, hidden, fps):
+    for end, script in {"begins": [*hidden, (600, 0)], "ends": [(600, 0), *hidden, (20, "no_signal")]}.items():
+        report = report_of(script, fps=fps)
+        assert report.needs_reader and list(report.warnings) == [
+            f"The examination {end} with 70 s of red-out or stool. Disease there would be missed."
+        ]
+
+
+@pytest.mark.parametrize("fps", [1, 5])
+@pytest.mark.parametrize("between", [[(150, "no_signal")], [(80, "not_endoscope"), (4, 0), (9, "blur"), (70, "dark")]])
+def test_two_procedures_in_one_recording_ask_for_a_reader_even_at_the_worst_grade(report_of, between, fps):
+    report = report_of([(300, 0), *between, (300, 3)], fps=fps)
+    assert report.mes == 3 and report.needs_reader
+    assert report.warnings[0].startswith("From 5:00, 150 s show no scope in a body.")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [(300, 3), (110, "no_signal"), (300, 3)],
+        [(300, 3), (70, "dark"), (20, 3), (70, "dark"), (300, 3)],
+        [(300, 3), (150, "frozen"), (300, 3)],
+        [(3, 3), (150, "no_signal"), (600, 3), (150, "no_signal"), (3, 3)],
+    ],
+)
+def test_a_shorter_stay_outside_a_freeze_and_the_ends_are_no_second_procedure(report_of, script):
     assert not report_of(script).needs_reader
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from ..gate import CAST_HINT, READABLE, REASONS
+from ..gate import CAST_HINT, OUTSIDE, READABLE, REASONS
 from ..grades import GRADES
 from ..moments import Moment
 from ..rule import Rule, Verdict
@@ -19,6 +19,8 @@ UNFAMILIAR_SHARE = 0.5  # and more unfamiliar frames than this
 SOFT_SHARE = 0.5  # and more soft frames than this, unless the grade is the worst already
 BLIND_S = 60.0  # and, likewise, this long without a view in the midst of the examination
 _GLIMPSE_S = 2.0  # less readable time than this doesn't end that
+_HIDING = ("red_out", "stool")  # unlike blur, these are seldom a scope that lies ready beside the patient
+BETWEEN_S = 120.0  # this long outside the body may part two procedures
 
 
 def clock(seconds: float) -> str:
@@ -33,10 +35,10 @@ def warnings_of(verdict: Verdict | None, log: Log, facts: Facts) -> list[str]:
         rule, readable_s, frames = Rule(**facts.rule), round(log.spans[log.readable].sum(), 3), int(log.readable.sum())
         warnings = _doubts(verdict, log, readable_s, ended_s - began_s)
         warnings += _frozen_doubt(frozen_in(log, verdict))
-        warnings += _scene_doubt(log.stretches(), readable_s, rule)
+        warnings += _second_procedure_doubt(log) or _scene_doubt(log.stretches(), readable_s, rule)
         warnings += _unfamiliar_doubt(verdict, log, rule, min(facts.unfamiliar / frames, 1), facts.unfamiliar_stretches)
         if verdict.mes < GRADES[-1]:  # or nothing worse can have been missed
-            warnings += _blind_doubt(log) + _soft_doubt(min(facts.soft / frames, 1))
+            warnings += _blind_doubt(log) + _blind_end_doubt(log) + _soft_doubt(min(facts.soft / frames, 1))
         if caution := facts.model.get("caution"):
             warnings.append(caution)
     if log.spans[log.states == "stool"].sum() > POOR_COVERAGE * (ended_s - began_s):
@@ -79,6 +81,34 @@ def _scene_doubt(stretches: list[tuple[float, float, str, int]], readable_s: flo
         if state == "not_endoscope" and end - start >= rule.sustain_s and SHORT_S <= before_s <= readable_s - SHORT_S:
             return [f"From {clock(start)}, {end - start:.0f} s were taken for no endoscope picture, and not graded."]
     return []
+
+
+def _second_procedure_doubt(log: Log) -> list[str]:
+    """A recorder that is left running gives one patient's grade to the next. A pause or a freeze is no such sign."""
+    outside = np.isin(log.states, list(OUTSIDE - {"gap", "frozen"}))
+    seen_s = np.cumsum(log.spans * log.readable)
+    outside &= (seen_s >= SHORT_S) & (seen_s <= seen_s[-1] - SHORT_S)
+    away_s = np.cumsum(log.spans * outside)
+    # A room can pass the gate for a moment, so only `SHORT_S` of readable time ends a stay outside.
+    lasts = np.searchsorted(seen_s, seen_s + SHORT_S - 1e-6) - 1
+    stays_s = (away_s[lasts] - away_s + log.spans).round(3) * outside
+    if stays_s[first := stays_s.argmax()] < BETWEEN_S:
+        return []
+    return [
+        f"From {clock(log.times[first])}, {stays_s[first]:.0f} s show no scope in a body. "
+        "If the recording holds two procedures, they were graded as one."
+    ]
+
+
+def _blind_end_doubt(log: Log) -> list[str]:
+    """An examination begins and ends in the rectum, where colitis is usually worst."""
+    seen_s, hidden_s = np.cumsum(log.spans * log.readable), log.spans * np.isin(log.states, _HIDING)
+    ends = {"begins": seen_s < _GLIMPSE_S, "ends": seen_s > seen_s[-1] - _GLIMPSE_S}
+    return [
+        f"The examination {end} with {blind_s:.0f} s of red-out or stool. Disease there would be missed."
+        for end, rows in ends.items()
+        if (blind_s := round(hidden_s[rows].sum(), 3)) >= BLIND_S
+    ]
 
 
 def _blind_doubt(log: Log) -> list[str]:
