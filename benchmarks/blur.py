@@ -31,9 +31,11 @@ VIEWS: dict[str, Look] = {
     "sharp": lambda picture: picture,
     "sharp and bloody": partial(degrade.tone, gains=(0.9, 0.4, 0.4)),
     "sharp, with forceps": CHANGES["forceps"],
+    "sharp, in haze": CHANGES["haze"],
     "out of focus by 4 pixels": partial(degrade.defocus, sigma=4),
     "out of focus by 8 pixels": partial(degrade.defocus, sigma=8),
     "moved by 35 pixels": partial(degrade.motion_blur, pixels=35, degrees=30),
+    "pushed closer by half": partial(degrade.zoom_blur, zoom=0.5),
     "red-out": red_out,
     "red-out, with forceps": lambda picture: CHANGES["forceps"](red_out(picture)),
 }

@@ -1,4 +1,4 @@
-"""How sharp a picture is, whatever its contrast and its grain."""
+"""Measure a picture's detail, by scale and by direction."""
 
 import math
 from typing import NamedTuple
@@ -8,73 +8,80 @@ import numpy as np
 
 from .picture import Pixels
 
+_RANKS = np.array([0.5, 0.8, 0.95])  # vessels and edges stand out in the sharpest twentieth, and grain doesn't
+_MEDIAN, _UPPER, _PEAK = range(3)
+_FINE, _WIDE = 0, 2
 
-class Contrast(NamedTuple):
-    """At three scales, in percent of local brightness, in the sharpest fifth of a region."""
 
-    fine: float
-    coarse: float
-    wide: float
-    coarse_peak: float  # in the sharpest twentieth: vessels and edges stand out there, and grain doesn't
-    wide_peak: float
+class Region:
+    """Where to measure, in a square picture: a row of flat indices for each of three sectors."""
+
+    def __init__(self, sectors: np.ndarray, side: int) -> None:
+        self.sectors = sectors
+        y, x = np.divmod(sectors.ravel(), side)
+        doubled = 2 * np.arctan2(y - side / 2, x - side / 2)
+        self.outward = np.array([np.cos(doubled), np.sin(doubled)], np.float32)  # opposite directions count alike
 
 
 class Detail(NamedTuple):
-    """Blur lowers the fine scale first. A sharp still of any grade has about 1.9 times as much of it as of the coarse.
+    """Contrasts are in percent of local brightness. `fine` and `coarse` are those of the region's sharpest fifth.
 
+    Blur lowers the fine scale first. A sharp still of any grade has about 1.9 times as much of it as of the coarse.
     But a sensor's grain and a codec's blocks come after the lens, and give a blurred picture fine contrast again.
     """
 
-    whole: Contrast
-    typical: Contrast  # the median of three sectors, since an instrument or an inset is sharp in any picture
-    roundness: float  # of the coarse detail: 1 if it runs in all directions alike, 0 if in one
+    fine: float
+    coarse: float
+    typical: np.ndarray  # three scales by `_RANKS`: the sectors' median, since an instrument is sharp in any picture
+    brightness: float
+    directions: tuple[float, ...]  # for the coarse scale, then the wide, which an analogue signal's line noise spares
+
+    @property
+    def undirected(self) -> "Detail":
+        return self._replace(directions=(0.0,) * len(self.directions))
+
+    @property
+    def bare(self) -> bool:
+        """Flatter than the smoothest mucosa."""
+        return bool(self.typical[_WIDE, _PEAK] < 0.85)
 
     @property
     def flat(self) -> bool:
-        return self.whole.coarse < 0.7 or self._only_grain
+        """But for grain."""
+        return bool(self.coarse < 0.7 or self.typical[_WIDE, _PEAK] < 0.79 * math.sqrt(self.typical[_FINE, _UPPER]))
 
     @property
-    def blurred(self) -> bool:
-        whole, typical = self.whole, self.typical
-        bare = whole.fine < max(1.15, 1.35 * whole.coarse)
-        # Severe disease can be as evenly textured as grain, but has more contrast.
-        grain_on_shading = typical.coarse_peak < 0.96 * min(3, math.sqrt(typical.fine * typical.wide))
-        return bare or grain_on_shading or self._only_grain
-
-    @property
-    def streaked(self) -> bool:
-        """As by motion, which spares the edges along its path."""
-        return self.roundness * self.whole.coarse_peak**2 < 0.49 * self.whole.wide**2
+    def edged(self) -> bool:
+        """Sharp lines cross most of it, though it may be blank between them."""
+        return bool(self.typical[_FINE, _PEAK] > max(8, 6 * self.typical[_FINE, _MEDIAN]))
 
     @property
     def soft(self) -> bool:
         """Readable, perhaps, but erosions and granularity are going, and the grade goes down with them."""
-        return self.whole.fine < 1.5 * self.whole.coarse
-
-    @property
-    def _only_grain(self) -> bool:
-        return self.typical.wide_peak < 0.79 * math.sqrt(self.typical.fine)
+        return self.fine < 1.5 * self.coarse
 
 
-def detail_of(grey: Pixels, sectors: np.ndarray) -> Detail:
-    """`sectors` has a row of flat indices for each."""
+def detail_of(grey: Pixels, region: Region) -> Detail:
     sharp, soft, shading = (cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma) for sigma in (0.7, 1.6, 3.5))
-    bands, percent = (cv2.Laplacian(sharp, cv2.CV_32F), sharp - soft, soft - shading), 100 / (soft.take(sectors) + 20)
-    sizes = np.abs([band.take(sectors) for band in bands]) * percent
-    return Detail(
-        Contrast(*_ranks(sizes.reshape(len(bands), -1)).tolist()),
-        Contrast(*np.sort(_ranks(sizes))[:, len(sectors) // 2].tolist()),
-        _roundness(bands[1], sectors.ravel(), percent.ravel()),
-    )
+    bands, light = (cv2.Laplacian(sharp, cv2.CV_32F), sharp - soft, soft - shading), soft.take(region.sectors) + 20
+    sizes = np.abs([band.take(region.sectors) for band in bands]) * (percent := 100 / light)
+    fine, coarse = _ranks(sizes[:2].reshape(2, -1))[:, _UPPER].tolist()
+    typical = np.sort(_ranks(sizes), 1)[:, len(region.sectors) // 2]
+    directions = (each for band in bands[1:] for each in _directions(band, region, percent.ravel()))
+    return Detail(fine, coarse, typical, float(light.mean()), tuple(directions))
 
 
 def _ranks(sizes: np.ndarray) -> np.ndarray:
-    ranked, count = np.sort(sizes), sizes.shape[-1]
-    return np.concatenate([ranked[..., count * 4 // 5], ranked[1:, ..., count * 19 // 20]])
+    return np.sort(sizes)[..., (_RANKS * sizes.shape[-1]).astype(int)]
 
 
-def _roundness(band: np.ndarray, where: np.ndarray, gain: np.ndarray) -> float:
-    """A slope weighs by its size and not by its square, or one instrument or fold would outweigh the mucosa."""
-    slopes = np.array([cv2.Sobel(band, cv2.CV_32F, *axis).take(where) for axis in ((1, 0), (0, 1))])
-    least, most = np.linalg.eigvalsh(slopes * (gain / (np.linalg.norm(slopes, axis=0) + 1e-9)) @ slopes.T)
-    return float(least / (most + 1e-9))
+def _directions(band: np.ndarray, region: Region, gain: np.ndarray) -> tuple[float, float]:
+    """How far the detail runs in one direction, and how far away from the middle, from 0 to 1.
+
+    Detail around the middle counts as neither, since folds run so. A slope weighs by its size and not by its square,
+    or one instrument or fold would outweigh the mucosa.
+    """
+    x, y = (cv2.Sobel(band, cv2.CV_32F, *axis).take(region.sectors.ravel()) * gain for axis in ((1, 0), (0, 1)))
+    size = np.sqrt(x * x + y * y) + 1e-6
+    doubled = np.array([x * x - y * y, 2 * x * y]) / (size * size.sum())
+    return math.hypot(*doubled.sum(1)), max(0.0, -float((doubled * region.outward).sum()))

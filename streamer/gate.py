@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from .blood import LIT, bloodless_share, contrast, light_gains, shows_colour
-from .detail import detail_of
+from .detail import Detail, Region, detail_of
 from .insets import InsetSearch
 from .picture import Pixels, resize
+from .sharpness import blur_test
 
 READABLE = "readable"
 REASONS = {
@@ -35,7 +36,7 @@ _y, _x = np.mgrid[:_SIDE, :_SIDE]
 # The middle of the picture, clear of its corners, of burned-in text at the left and of an inset below that.
 _MIDDLE = np.flatnonzero((np.hypot(_x - 68, _y - 62) <= 54) & (_x >= 30) & ((_x >= 56) | (_y < 78)))
 _AROUND = _MIDDLE[np.argsort(np.arctan2(_y - 62, _x - 72).take(_MIDDLE) % (2 * np.pi), kind="stable")]
-_SECTORS = np.sort(_AROUND[: len(_AROUND) // 3 * 3].reshape(3, -1))
+_SECTORS = Region(np.sort(_AROUND[: len(_AROUND) // 3 * 3].reshape(3, -1)), _SIDE)
 
 
 def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
@@ -59,12 +60,12 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
     exposed = _MIDDLE[lit & (green < 225)]
     green, blue = green * gains[0], blue * gains[1]
     detail = detail_of(grey, _SECTORS)
-    if detail.whole.fine > max(12, 3.2 * detail.whole.coarse):
+    if detail.fine > max(12, 3.2 * detail.coarse):
         return "no_signal"  # snow
     in_red = contrast(small[..., 0])
     bloodless = bloodless_share(in_red, contrast(small[..., 1]), exposed)
     # Busier and less red than mucosa: a room. Ulcers through a pale processor are both too, but they show blood.
-    if detail.whole.fine > 11 and green.sum() > 0.77 * red.sum() and bloodless > 0.2:
+    if detail.fine > 11 and green.sum() > 0.77 * red.sum() and bloodless > 0.2:
         return "not_endoscope"
     if share((blue > 1.2 * red) & (green > 1.05 * red)) > 0.2:
         return "dye"
@@ -80,13 +81,20 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
             return reason
     # Colour alone never sets a frame aside as red-out: a bleeding wall is as red, but it has detail, often in streaks.
     blood_red = green.sum() < 0.42 * red.sum()
-    if detail.blurred or (detail.streaked and not blood_red):
+    blurred = detail.bare or blur_test()(detail.undirected if blood_red else detail)
+    if (detail.edged or not blurred) and _is_scene(in_red, exposed, bloodless):  # blur with grain is bloodless too
+        return "not_endoscope"
+    if blurred:
         return "red_out" if detail.flat and blood_red else "blur"
-    return "not_endoscope" if _is_scene(in_red, exposed, bloodless) else READABLE
+    return READABLE
+
+
+def detail_in(picture: Pixels) -> Detail:
+    return detail_of(cv2.cvtColor(resize(picture, _SIDE, _SIDE), cv2.COLOR_RGB2GRAY), _SECTORS)
 
 
 def is_soft(picture: Pixels) -> bool:
-    return detail_of(cv2.cvtColor(resize(picture, _SIDE, _SIDE), cv2.COLOR_RGB2GRAY), _SECTORS).soft
+    return detail_in(picture).soft
 
 
 def colour_of(picture: Pixels) -> np.ndarray | None:

@@ -42,7 +42,6 @@ def test_a_clean_colon_in_brief_views_is_seldom_shown_as_inflamed(clean_colons):
     assert all(report.mes == without.mes <= 1 for report, without in clean_colons)
 
 
-@pytest.mark.xfail(reason="the model card gives the range", strict=True)
 def test_each_of_those_videos_meets_the_aim(clean_colons):
     assert all(report.burden["share_mes_2_or_3"] <= 0.05 for report, _ in clean_colons)
 

@@ -1,15 +1,21 @@
 """Grain and a codec's blocks give a blurred picture fine contrast again. It must still not be graded."""
 
+from itertools import product
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
 from media import write_video
+from safetensors.numpy import load_file
 
 from benchmarks.blur import RECORDERS, VIEWS, readable, red_out
 from streamer import sample
-from streamer.gate import READABLE, assess
+from streamer.gate import READABLE, assess, detail_in
+from streamer.sharpness import BlurTest
 from streamer.stills import read_picture
-from trainer import degrade
+from trainer import degrade, sharpness
+from trainer.data import load_data
 
 SHARP = [name for name in VIEWS if name.startswith("sharp")]
 
@@ -32,6 +38,42 @@ def test_a_streaked_picture_is_blur_and_one_with_an_instrument_or_a_fold_is_not(
     across = x * np.sin(np.radians(degrees)) + y * np.cos(np.radians(degrees))
     for shaded in (abs(across) < 8, across > 40):
         assert assess(np.where(shaded[..., None], picture // 3, picture)) == READABLE
+
+
+@pytest.mark.parametrize("recorder", RECORDERS.values(), ids=RECORDERS)
+@pytest.mark.parametrize("grade", range(3))
+def test_a_pushed_scope_gives_blur_and_rings_of_folds_do_not(grade, recorder):
+    for time_s in (0, 2, 6):  # at 6 s the lumen is in the middle
+        assert assess(recorder(sample.picture(grade, time_s, 256))) == READABLE
+    assert assess(recorder(degrade.zoom_blur(sample.picture(grade, 1, 256), 0.5))) == "blur"
+
+
+@pytest.mark.parametrize("length", [5, 11, 21])
+def test_an_analogue_signals_line_noise_is_neither_motion_nor_detail(length):
+    lines = cv2.blur(np.random.default_rng(length).normal(0, 4 * length**0.5, (256, 256)), (length, 1))[..., None]
+    for grade in range(4):
+        picture = sample.picture(grade, 1.0, 256)
+        for view, state in ((picture, READABLE), (degrade.defocus(picture, 10), "blur")):
+            assert assess((view + lines).clip(0, 255).astype(np.uint8)) == state
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_blank_wall_is_never_graded(seed):
+    rng = np.random.default_rng(seed)
+    wall = np.full((256, 256, 3), rng.uniform(90, 250) * np.array([1, *rng.uniform(0.2, 0.7) * np.ones(2)]), np.uint8)
+    for sigma in (0, 1, 3, 6):
+        assert assess(degrade.jpeg(degrade.noise(wall, sigma, seed), int(rng.integers(30, 95)))) != READABLE
+
+
+def test_the_blur_test_can_be_fitted_again(stills, tmp_path, monkeypatch):
+    data = load_data(stills).stills
+    monkeypatch.setattr(sharpness, "load_data", lambda _: SimpleNamespace(folds=[SimpleNamespace(validation=data)]))
+    monkeypatch.setattr(sharpness, "DRAWS", 16)
+    sharpness.main(str(tmp_path / "weights"), str(stills), "0")
+    is_blurred = BlurTest(**load_file(tmp_path / "weights"))
+    for grade in range(4):
+        picture = sample.picture(grade, 100, 256)
+        assert not is_blurred(detail_in(picture)) and is_blurred(detail_in(degrade.defocus(picture, 8)))
 
 
 @pytest.mark.parametrize("degrees", [0, 30, 90, 135])
@@ -57,7 +99,21 @@ def test_real_stills_pass_only_while_they_show_the_mucosa(real_data, stills, rec
     pictures = [read_picture(path, 256) for path in sorted(real_data.glob(stills))[:104]]
     shares = {name: readable(pictures, view, RECORDERS[recorder]) for name, view in VIEWS.items()}
     assert min(shares[name] for name in SHARP) > 0.95
-    assert shares["red-out"] < 0.02 and shares["out of focus by 8 pixels"] < 0.1 and shares["moved by 35 pixels"] < 0.5
+    assert shares["red-out"] < 0.02 and shares["out of focus by 8 pixels"] < 0.1
+    assert shares["moved by 35 pixels"] < 0.5 and shares["pushed closer by half"] < 0.5
+
+
+MISSED = {("B", "motion blur"), ("B", "white balance")}
+LIMIT = pytest.mark.xfail(reason="a miss that the model card gives", strict=True)
+
+
+@pytest.mark.parametrize(
+    ("stills", "shift"),
+    [pytest.param(*case, marks=[LIMIT] if case in MISSED else []) for case in product("AB", degrade.SHIFTS)],
+)
+def test_another_hospitals_smooth_close_ups_stay_readable(real_data, stills, shift):
+    pictures = [read_picture(path, 256) for path in real_data.glob(f"cp-child/{stills}/*")]
+    assert readable(pictures, degrade.SHIFTS[shift], RECORDERS["clean"]) >= 0.9
 
 
 @pytest.mark.parametrize("recorder", RECORDERS.values(), ids=RECORDERS)

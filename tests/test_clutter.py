@@ -89,10 +89,7 @@ def test_real_severe_colitis_is_not_graded_as_remission(grader, real_data, chang
         Image.fromarray(picture).save(tmp_path / f"{index}.bmp")
     grades = [still.grade for still in grader.grade_folder(tmp_path, tmp_path / "out")]
     assert np.mean([grade in (0, 1) for grade in grades]) <= 0.05
-    found = np.mean([grade in (2, 3) for grade in grades])
-    if change == "haze" and 0.94 < found < 0.95:
-        pytest.xfail("a limit that the model card gives: the gate also takes two hazy stills for blur")
-    assert found >= 0.95
+    assert np.mean([grade in (2, 3) for grade in grades]) >= 0.95
 
 
 def test_a_severe_procedure_through_a_round_field_is_severe(grader, tmp_path):

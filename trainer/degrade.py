@@ -31,6 +31,14 @@ def motion_blur(image: Pixels, pixels: int, degrees: float) -> Pixels:
     return cv2.filter2D(image, -1, turned / turned.sum())
 
 
+def zoom_blur(image: Pixels, zoom: float, centre: tuple[float, float] = (0.5, 0.5)) -> Pixels:
+    """As a scope gives that is pushed during an exposure. `centre` is in shares of the sides."""
+    point = centre[0] * image.shape[1], centre[1] * image.shape[0]
+    moves = (cv2.getRotationMatrix2D(point, 0, scale) for scale in np.linspace(1, 1 + zoom, 24))
+    views = [cv2.warpAffine(image, move, image.shape[1::-1], borderMode=cv2.BORDER_REFLECT) for move in moves]
+    return np.asarray(np.mean(views, 0, np.float32).round(), np.uint8)
+
+
 def low_resolution(image: Pixels, scale: float) -> Pixels:
     return cv2.resize(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), image.shape[1::-1])
 
