@@ -84,7 +84,7 @@ def with_check(bundle: Bundle, stills: list[Still], photographs: Path) -> Model:
 
 def main(bundle: str, data: str, to_fit: str, photographs: str, *folds: str) -> None:
     whole, rng = load_data(Path(data)), np.random.default_rng(0)
-    stills = [still for k in folds for still in whole.folds[int(k)].validation]
+    stills = whole.in_folds(folds)
     model = with_check(Bundle.load(bundle), [still for still in whole.stills if still not in stills], Path(to_fit))
     paths = stills_below(Path(photographs))
     scenes = [views_of(model, passed) for path in paths if (passed := list(crops(path, rng)))]

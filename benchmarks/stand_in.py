@@ -22,15 +22,14 @@ CALIBRATES = 6  # one still in this many sets the temperature, and isn't trained
 
 
 def stills_in(data: str, folds: Iterable[str]) -> list[Still]:
-    split = load_data(Path(data)).folds
-    return [still for k in folds for still in split[int(k)].validation]
+    return load_data(Path(data)).in_folds(folds)
 
 
 def main(out: str, data: str, *unseen: str, uncluttered: bool = False) -> None:
-    recipe, folds = load_recipe("efficientnet", [f"epochs={EPOCHS}"]), load_data(Path(data)).folds
+    recipe, whole = load_recipe("efficientnet", [f"epochs={EPOCHS}"]), load_data(Path(data))
     if uncluttered:
         recipe = load_recipe("uncluttered").model_copy(update={"start": recipe, "lean": recipe.lean})
-    stills = [still for k in sorted(folds.keys() - map(int, unseen)) for still in folds[k].validation]
+    stills = whole.in_folds(sorted(whole.folds.keys() - map(int, unseen)))
     held = stills[::CALIBRATES]
     del stills[::CALIBRATES]
     network = fit(recipe, stills, Path(out), make_accelerator("no"))

@@ -1,11 +1,11 @@
 """Grain and a codec's blocks give a blurred picture fine contrast again. It must still not be graded."""
 
 from itertools import product
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
+from helpers import LIMIT
 from media import write_video
 from safetensors.numpy import load_file
 
@@ -15,7 +15,7 @@ from streamer.gate import READABLE, assess, detail_in
 from streamer.sharpness import BlurTest
 from streamer.stills import read_picture
 from trainer import degrade, sharpness
-from trainer.data import load_data
+from trainer.data import Fold, load_data
 
 SHARP = [name for name in VIEWS if name.startswith("sharp")]
 
@@ -66,8 +66,9 @@ def test_a_blank_wall_is_never_graded(seed):
 
 
 def test_the_blur_test_can_be_fitted_again(stills, tmp_path, monkeypatch):
-    data = load_data(stills).stills
-    monkeypatch.setattr(sharpness, "load_data", lambda _: SimpleNamespace(folds=[SimpleNamespace(validation=data)]))
+    data = load_data(stills)
+    data.folds = {0: Fold([], data.stills)}
+    monkeypatch.setattr(sharpness, "load_data", lambda _: data)
     monkeypatch.setattr(sharpness, "DRAWS", 16)
     sharpness.main(str(tmp_path / "weights"), str(stills), "0")
     is_blurred = BlurTest(**load_file(tmp_path / "weights"))
@@ -104,7 +105,6 @@ def test_real_stills_pass_only_while_they_show_the_mucosa(real_data, stills, rec
 
 
 MISSED = {("B", "motion blur"), ("B", "white balance")}
-LIMIT = pytest.mark.xfail(reason="a miss that the model card gives", strict=True)
 
 
 @pytest.mark.parametrize(

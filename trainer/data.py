@@ -1,7 +1,7 @@
 """Graded stills in the layouts that people have: LIMUC, HyperKvasir, a folder per grade, or a CSV."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,6 +38,10 @@ class Data:
     folds: dict[int, Fold] = field(default_factory=dict)  # those that came with the data
     note: str = ""  # what a reader of any figure must know
     strays: list[Path] = field(default_factory=list)  # videos that lie in no folder named for a grade
+
+    def in_folds(self, folds: Iterable[int | str]) -> list[Still]:
+        """The stills that those folds hold out, fold by fold."""
+        return [still for k in folds for still in self.folds[int(k)].validation]
 
 
 def group_of(still: Still) -> str:

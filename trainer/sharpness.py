@@ -52,8 +52,7 @@ def fit_blur_test(measures: np.ndarray, blurred: np.ndarray) -> BlurTest:
 
 
 def main(out: str, data: str, *folds: str) -> None:
-    split = load_data(Path(data)).folds
-    paths = [still.path for fold in folds for still in split[int(fold)].validation]
+    paths = [still.path for still in load_data(Path(data)).in_folds(folds)]
     stills = (read_picture(path, SIDE) for path in tqdm(paths, unit="still", disable=None))
     save_file(asdict(fit_blur_test(*examples_of(stills))), out)
 
