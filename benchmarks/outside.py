@@ -40,14 +40,17 @@ VIEW_S, OUTSIDE_S = 3, 30
 REPEATS = 100
 
 
-def crops(path: Path, rng: np.random.Generator) -> Iterator[Pixels]:
-    """Those that pass the gate's first step. Every other one has a room's warm light, and compression."""
+def all_crops(path: Path, rng: np.random.Generator) -> Iterator[Pixels]:
+    """Every other one has a room's warm light, and compression."""
     image = read_still(path)
     for index in range(CROPS):
         crop = random_crop(image, 0.3, SIDE, rng)
-        crop = degrade.h264(degrade.tone(crop, (1, 0.85, 0.75)), 26) if index % 2 else crop
-        if assess(crop) == READABLE:
-            yield crop
+        yield degrade.h264(degrade.tone(crop, (1, 0.85, 0.75)), 26) if index % 2 else crop
+
+
+def crops(path: Path, rng: np.random.Generator) -> Iterator[Pixels]:
+    """Those that pass the gate's first step."""
+    return (crop for crop in all_crops(path, rng) if assess(crop) == READABLE)
 
 
 def views_of(model: Model, pictures: Iterable[Pixels]) -> np.ndarray:

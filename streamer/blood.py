@@ -3,8 +3,6 @@
 import cv2
 import numpy as np
 
-from .picture import Pixels
-
 LIT = 40
 _LOG = np.log(np.arange(256, dtype=np.float32) + 10)
 _IN_STEP = 0.75  # the least correlation of green and blue, as shares of red
@@ -19,7 +17,7 @@ def shows_colour(red: np.ndarray) -> np.ndarray:
     return (red > LIT) & (red < 250)
 
 
-def contrast(channel: Pixels) -> np.ndarray:
+def contrast(channel: np.ndarray) -> np.ndarray:
     """Fine detail, whatever the channel's gain."""
     log = cv2.LUT(channel, _LOG)
     return cv2.GaussianBlur(log, (0, 0), 0.8) - cv2.GaussianBlur(log, (0, 0), 2)
@@ -33,7 +31,14 @@ def bloodless_share(red: np.ndarray, green: np.ndarray, where: np.ndarray) -> fl
     return float(((shared >= 0.85 * in_green) | (in_green < 2e-5)).mean())
 
 
-def light_gains(picture: Pixels, where: np.ndarray, gains: tuple[float, float]) -> tuple[float, float]:
+def squareness(detail: np.ndarray, where: np.ndarray) -> float:
+    """1 where all its slopes are parallel or perpendicular, as no vessels or folds are."""
+    slopes = cv2.Scharr(detail, -1, 1, 0).take(where) + 1j * cv2.Scharr(detail, -1, 0, 1).take(where)
+    steepness = np.abs(slopes) + 1e-6
+    return float(abs((slopes**4 / steepness**3).sum()) / steepness.sum())
+
+
+def light_gains(picture: np.ndarray, where: np.ndarray, gains: tuple[float, float]) -> tuple[float, float]:
     """For green and blue: what undoes a warm or a cool light that `gains` leave, if blood is the only pigment.
 
     Blood darkens green and blue together, so across a bare wall the two rise and fall in step. Stool darkens blue

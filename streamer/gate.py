@@ -1,12 +1,15 @@
 """Decide whether a picture can be graded and, if not, why. Every measure is taken at one size."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
-from .blood import LIT, bloodless_share, contrast, light_gains, shows_colour
+from .blood import LIT, bloodless_share, contrast, light_gains, shows_colour, squareness
 from .detail import Detail, Region, detail_of
 from .insets import InsetSearch
 from .picture import Pixels, resize
+from .pigments import Pigments, pigments_of
 from .sharpness import blur_test
 
 READABLE = "readable"
@@ -19,14 +22,17 @@ REASONS = {
     "frozen": "frozen picture",
     "stool": "stool",
     "dye": "dye",
+    "other_light": "unusual light",
     "not_endoscope": "not an endoscope picture",
     "damaged": "damaged data",
     "gap": "no frames",
     "excluded": "excluded by the reader",
 }
 OUTSIDE = frozenset({"no_signal", "dark", "frozen", "not_endoscope", "gap"})  # nothing shows a scope in a body
-BY_COLOUR = frozenset({"stool", "dye", "not_endoscope"})  # a colour cast can cause these
-CAST_HINT = "If the bowel was clean, the gate needs fitting to this processor's colour: run python -m trainer adapt."
+BY_COLOUR = frozenset({"stool", "dye", "other_light", "not_endoscope"})  # a colour cast can cause these
+_REMEDY = "the gate needs fitting to this processor's colour: run python -m trainer adapt."
+CAST_HINT = f"If the bowel was clean, {_REMEDY}"
+CAST_HINTS = {"stool": CAST_HINT, "other_light": f"Only white light is graded. If it was white, {_REMEDY}"}
 
 Gains = tuple[float, float]  # for green and blue: they undo a processor's colour cast
 NO_CAST: Gains = (1.0, 1.0)
@@ -64,11 +70,12 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
         return "no_signal"  # snow
     in_red = contrast(small[..., 0])
     bloodless = bloodless_share(in_red, contrast(small[..., 1]), exposed)
+    pigments = cache(lambda: pigments_of(small, exposed, gains))  # few frames need them
     # Busier and less red than mucosa: a room. Ulcers through a pale processor are both too, but they show blood.
     if detail.fine > 11 and green.sum() > 0.77 * red.sum() and bloodless > 0.2:
-        return "not_endoscope"
-    if share((blue > 1.2 * red) & (green > 1.05 * red)) > 0.2:
-        return "dye"
+        return _if_not_pink(pigments())
+    if share((blue > 1.2 * red) & (green > 1.05 * red)) > 0.2 and not pigments().in_cool_light:
+        return _if_blue(pigments())
 
     def by_colour(green: np.ndarray, blue: np.ndarray) -> str | None:
         if share(is_yellow(red, green, blue)) > 0.5:
@@ -77,16 +84,28 @@ def assess(picture: Pixels, gains: Gains = NO_CAST) -> str:
 
     if reason := by_colour(green, blue):
         for_green, for_blue = light_gains(small, exposed, gains)
-        if by_colour(green * for_green, blue * for_blue):
-            return reason
+        if by_colour(green * for_green, blue * for_blue) and not pigments().in_cool_light:
+            return reason if reason == "stool" else _if_not_pink(pigments())
     # Colour alone never sets a frame aside as red-out: a bleeding wall is as red, but it has detail, often in streaks.
     blood_red = green.sum() < 0.42 * red.sum()
     blurred = detail.bare or blur_test()(detail.undirected if blood_red else detail)
     if (detail.edged or not blurred) and _is_scene(in_red, exposed, bloodless):  # blur with grain is bloodless too
-        return "not_endoscope"
+        return _if_not_pink(pigments())
     if blurred:
         return "red_out" if detail.flat and blood_red else "blur"
     return READABLE
+
+
+def _if_blue(found: Pigments) -> str:
+    if found.blood_alone and found.palest < 0.3:
+        return "other_light"
+    return "not_endoscope" if found.man_made and not found.dyed else "dye"
+
+
+def _if_not_pink(found: Pigments) -> str:
+    if found.blood_alone and found.pallor > -0.15:
+        return "other_light"
+    return "dye" if found.dyed and not found.man_made else "not_endoscope"
 
 
 def detail_in(picture: Pixels) -> Detail:
@@ -124,11 +143,8 @@ def _is_scene(red: np.ndarray, where: np.ndarray, bloodless: float) -> bool:
     """
     if bloodless < 0.3:
         return False  # whatever instrument or caption lies over it
-    slopes = cv2.Scharr(red, -1, 1, 0).take(where) + 1j * cv2.Scharr(red, -1, 0, 1).take(where)
-    steepness = np.abs(slopes) + 1e-6
-    square = abs((slopes**4 / steepness**3).sum()) / steepness.sum()  # 1 where all are parallel or perpendicular
     hardness = np.log(np.abs(red.take(where)).mean() + 1e-3)
-    return bool(8 * bloodless + 12 * square + 1.2 * hardness > 1.2)
+    return bool(8 * bloodless + 12 * squareness(red, where) + 1.2 * hardness > 1.2)
 
 
 class Gate:

@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from .blood import LIT
 from .errors import GraderError
+from .pigments import pigments_of
 
 Pixels = NDArray[Any]  # uint8, H x W x 3 in RGB order, or a batch of them
 
@@ -62,15 +64,33 @@ def find_picture(frame: Pixels) -> Box | None:
     small = resize(frame, THUMBNAIL, THUMBNAIL)
     flat = cv2.morphologyEx(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((3, 3))) <= 1
     blank = flat | (brightest_of(small) <= 24)
-    # A cool light turns tissue violet. So may a panel be, so that colour counts only where there is no other.
-    return _around_tissue(small, flat, blank, 1) or _around_tissue(small, flat, blank, 0.4)
-
-
-def _around_tissue(small: Pixels, flat: NDArray[np.bool_], blank: NDArray[np.bool_], red_per_blue: float) -> Box | None:
     red, green, blue = (channel.astype(np.int16) for channel in cv2.split(small))
-    reddish = (red > green + 3) & (red > red_per_blue * blue + 3) & (red > 12)
+
+    def around(coloured: NDArray[np.bool_]) -> Box | None:
+        return _around_tissue(small, flat, blank, coloured & (red > 12), red - green < 12)
+
+    # A cool light turns tissue violet, and then blue. So may a panel be, so those count only where there is no other.
+    warm, violet = red > green + 3, red > 0.4 * blue + 3
+    if found := around(warm & (red > blue + 3)) or around(warm & violet):
+        return found
+    found = around(violet & (red > 0.7 * green) & (abs(red - green) + abs(red - blue) > 6))
+    return found if found and _shows_blood(found.cut(small)) else None
+
+
+def _shows_blood(patch: Pixels) -> bool:
+    middle = Box(0.25, 0.15, 0.85, 0.65).cut(patch)  # clear of text, insets and corners
+    return pigments_of(middle, np.flatnonzero(cv2.inRange(middle[..., 1], LIT, 225))).blood_alone
+
+
+def _around_tissue(
+    small: Pixels,
+    flat: NDArray[np.bool_],
+    blank: NDArray[np.bool_],
+    reddish: NDArray[np.bool_],
+    pale: NDArray[np.bool_],
+) -> Box | None:
     panel = ~reddish & blank
-    backdrop = _backdrop(small, ~panel & (~reddish | (red - green < 12)))
+    backdrop = _backdrop(small, ~panel & (~reddish | pale))
     solid, panel = _solid(reddish & ~backdrop), panel | backdrop
     tissue, anything = _largest_patch(solid), _largest_patch(_solid(~panel))
     if tissue is None or anything is None:

@@ -4,6 +4,8 @@ from fractions import Fraction
 from functools import cache
 
 import av
+import cv2
+import numpy as np
 import pydicom
 from pydicom.encaps import encapsulate
 
@@ -11,11 +13,18 @@ from streamer import sample
 
 SCRIPT = ((1, "black"), (2, 0), (1, "red"), (4, 3))  # 8 s, of which 6 are readable
 FPS = 10
+ON_SCREEN = (240 / 640, 20 / 360, 620 / 640, 340 / 360)  # the box of `on_screen`'s picture
 
 
 @cache
 def procedure(fps=FPS):
     return list(sample.frames(SCRIPT, fps))
+
+
+def on_screen(picture):
+    frame = np.zeros((360, 640, 3), np.uint8)
+    frame[20:340, 240:620] = cv2.resize(picture, (380, 320))
+    return cv2.putText(frame, "ID 123456 NAME", (10, 60), 0, 0.7, (255, 255, 255), 2)
 
 
 def write_video(

@@ -104,7 +104,7 @@ def test_real_stills_pass_only_while_they_show_the_mucosa(real_data, stills, rec
     assert shares["moved by 35 pixels"] < 0.5 and shares["pushed closer by half"] < 0.5
 
 
-MISSED = {("B", "motion blur"), ("B", "white balance")}
+MISSED = {("B", "motion blur")}
 
 
 @pytest.mark.parametrize(

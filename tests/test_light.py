@@ -5,7 +5,7 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
-from media import write_video
+from media import ON_SCREEN, on_screen, write_video
 
 from benchmarks.casts import CASTS
 from streamer import sample
@@ -31,17 +31,11 @@ def clouds(seed, cells=8):
     return cv2.resize(coarse, (256, 256), interpolation=cv2.INTER_CUBIC)
 
 
-def on_screen(picture):
-    frame = np.zeros((360, 640, 3), np.uint8)
-    frame[20:340, 240:620] = cv2.resize(picture, (380, 320))
-    return cv2.putText(frame, "ID 123456 NAME", (10, 60), 0, 0.7, (255, 255, 255), 2)
-
-
 @pytest.mark.parametrize("light", LIGHTS)
 def test_mucosa_is_found_and_readable(light):
     for picture in map(LIGHTS[light], DRAWINGS):
         assert assess(picture) == assess(degrade.h264(picture, 22)) == READABLE
-        assert find_picture(on_screen(picture)) == pytest.approx((240 / 640, 20 / 360, 620 / 640, 340 / 360), abs=0.03)
+        assert find_picture(on_screen(picture)) == pytest.approx(ON_SCREEN, abs=0.03)
 
 
 @pytest.mark.parametrize("light", LIGHTS)

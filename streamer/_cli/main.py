@@ -16,7 +16,7 @@ from .. import sample
 from ..archive.jobs import LIST_SUFFIXES, find_recordings
 from ..bundle import Bundle
 from ..errors import GraderError, exit_status, needs
-from ..gate import CAST_HINT, REASONS
+from ..gate import CAST_HINTS, REASONS
 from ..grader import Grader
 from ..grades import NOTICE
 from ..output.fhir import write_fhir
@@ -136,8 +136,9 @@ def _images(arguments: Namespace, settings: Settings, shown: display.Display) ->
     stills = _grader(arguments).grade_folder(arguments.images, out, settings)
     labels = [REASONS[still.state] if still.grade is None else f"MES {still.grade}" for still in stills]
     shown.say(f"{len(stills)} stills. {display.tally(labels)}")
-    if 10 * sum(still.state == "stool" for still in stills) > len(stills):
-        shown.say(f"Over a tenth were taken for stool. {CAST_HINT}")
+    for state, hint in CAST_HINTS.items():
+        if 10 * sum(still.state == state for still in stills) > len(stills):
+            shown.say(f"Over a tenth were taken for {REASONS[state]}. {hint}")
     if unfamiliar := sum(still.unfamiliar for still in stills):
         shown.say(f"{unfamiliar} are unlike the model's training data, so their grades are less sure.")
     shown.say(f"Wrote {out / 'images.csv'}\n{NOTICE}")

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from ..gate import CAST_HINT, OUTSIDE, READABLE, REASONS
+from ..gate import CAST_HINTS, OUTSIDE, READABLE, REASONS
 from ..grades import GRADES
 from ..moments import Moment
 from ..rule import Rule, Verdict
@@ -19,7 +19,8 @@ UNFAMILIAR_SHARE = 0.5  # and more unfamiliar frames than this
 SOFT_SHARE = 0.5  # and more soft frames than this, unless the grade is the worst already
 BLIND_S = 60.0  # and, likewise, this long without a view in the midst of the examination
 _GLIMPSE_S = 2.0  # less readable time than this doesn't end that
-_HIDING = ("red_out", "stool")  # unlike blur, these are seldom a scope that lies ready beside the patient
+# Unlike blur, these are seldom a scope that lies ready beside the patient.
+_HIDING = {"red-out or stool": ("red_out", "stool"), "dye or unusual light": ("dye", "other_light")}
 BETWEEN_S = 120.0  # this long outside the body may part two procedures
 
 
@@ -41,8 +42,9 @@ def warnings_of(verdict: Verdict | None, log: Log, facts: Facts) -> list[str]:
             warnings += _blind_doubt(log) + _blind_end_doubt(log) + _soft_doubt(min(facts.soft / frames, 1))
         if caution := facts.model.get("caution"):
             warnings.append(caution)
-    if log.spans[log.states == "stool"].sum() > POOR_COVERAGE * (ended_s - began_s):
-        warnings.append(f"Most of the examination was taken for stool. {CAST_HINT}")
+    for state, hint in CAST_HINTS.items():
+        if log.spans[log.states == state].sum() > POOR_COVERAGE * (ended_s - began_s):
+            warnings.append(f"Most of the examination was taken for {REASONS[state]}. {hint}")
     return warnings
 
 
@@ -102,12 +104,13 @@ def _second_procedure_doubt(log: Log) -> list[str]:
 
 def _blind_end_doubt(log: Log) -> list[str]:
     """An examination begins and ends in the rectum, where colitis is usually worst."""
-    seen_s, hidden_s = np.cumsum(log.spans * log.readable), log.spans * np.isin(log.states, _HIDING)
+    seen_s = np.cumsum(log.spans * log.readable)
     ends = {"begins": seen_s < _GLIMPSE_S, "ends": seen_s > seen_s[-1] - _GLIMPSE_S}
     return [
-        f"The examination {end} with {blind_s:.0f} s of red-out or stool. Disease there would be missed."
+        f"The examination {end} with {blind_s:.0f} s of {cause}. Disease there would be missed."
         for end, rows in ends.items()
-        if (blind_s := round(hidden_s[rows].sum(), 3)) >= BLIND_S
+        for cause, states in _HIDING.items()
+        if (blind_s := round(log.spans[rows & np.isin(log.states, states)].sum(), 3)) >= BLIND_S
     ]
 
 
