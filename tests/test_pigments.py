@@ -82,6 +82,20 @@ def test_a_withdrawal_in_it_counts_as_examined_and_unseen(report_of, state):
     assert any("trainer adapt" in warning for warning in report.warnings) == (state == "other_light")
 
 
+@pytest.mark.parametrize(
+    ("look", "said"),
+    [
+        ([(5, "dye")], "5 s were taken for dye"),
+        ([(1, "not_endoscope"), (2, "other_light"), (1, "dye")], "4 s were taken for unusual light"),
+        ([(2, "dye"), (1, 0), (2, "other_light")], None),
+    ],
+)
+def test_a_closer_look_amid_the_examination_asks_for_a_reader(report_of, look, said):
+    report = report_of([(100, 0), *look, (100, 0)])
+    assert report.warnings == ([f"From 1:40, {said}, and not graded."] if said else [])
+    assert report.needs_reader == bool(said)
+
+
 def test_stills_in_another_light_are_told_the_remedy(tmp_path):
     Image.fromarray(under("other_light", DRAWINGS)[0]).save(tmp_path / "still.png")
     said = " ".join(command("streamer", "--images", tmp_path, "--out", tmp_path / "out").stdout.split())

@@ -1,6 +1,7 @@
 """Why a report asks for a reader."""
 
 from collections import Counter
+from itertools import groupby
 
 import numpy as np
 
@@ -21,6 +22,7 @@ BLIND_S = 60.0  # and, likewise, this long without a view in the midst of the ex
 _GLIMPSE_S = 2.0  # less readable time than this doesn't end that
 # Unlike blur, these are seldom a scope that lies ready beside the patient.
 _HIDING = {"red-out or stool": ("red_out", "stool"), "dye or unusual light": ("dye", "other_light")}
+_STRANGE = {"not_endoscope": "no endoscope picture", "dye": "dye", "other_light": "unusual light"}
 BETWEEN_S = 120.0  # this long outside the body may part two procedures
 
 
@@ -76,12 +78,18 @@ def _frozen_doubt(views: list[Moment]) -> list[str]:
 
 
 def _scene_doubt(stretches: list[tuple[float, float, str, int]], readable_s: float, rule: Rule) -> list[str]:
-    """A scope seldom leaves the body halfway. The gate may have met disease that looks like none it knows."""
+    """A scope seldom leaves the body halfway, and dye or narrow-band light is often a closer look at a lesion.
+
+    The gate may also have met disease that looks like none it knows, and given it any of these names in turn.
+    """
     before_s = 0.0
-    for start, end, state, _ in stretches:
-        before_s += (end - start) * (state == READABLE)
-        if state == "not_endoscope" and end - start >= rule.sustain_s and SHORT_S <= before_s <= readable_s - SHORT_S:
-            return [f"From {clock(start)}, {end - start:.0f} s were taken for no endoscope picture, and not graded."]
+    for strange, group in groupby(stretches, lambda stretch: stretch[2] in _STRANGE):
+        run = list(group)
+        before_s += sum(end - start for start, end, state, _ in run if state == READABLE)
+        start, end = run[0][0], run[-1][1]
+        if strange and end - start >= rule.sustain_s and SHORT_S <= before_s <= readable_s - SHORT_S:
+            cause = _STRANGE[max(run, key=lambda stretch: stretch[1] - stretch[0])[2]]
+            return [f"From {clock(start)}, {end - start:.0f} s were taken for {cause}, and not graded."]
     return []
 
 
