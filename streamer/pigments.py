@@ -1,7 +1,7 @@
 """What colours a picture that doesn't look like mucosa in white light: blood in another light, dye, or neither.
 
-No such picture is graded, but the first two show a scope in a body. Taking them for a room would end a procedure
-halfway through a dye spray or a withdrawal in narrow-band light.
+The first two show a scope in a body. Taking them for a room would end a procedure halfway through a dye spray or a
+withdrawal in narrow-band light. Of all these pictures, only mucosa that a cool light has turned blue is graded.
 """
 
 from typing import NamedTuple
