@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .border import surround_of
-from .picture import Pixels, brightest_of, resize
+from .picture import Pixels, resize
+from .pixels import brightest_of
 
 _SIDE = 256  # lengths are pixels of a picture of this size
 _SHORTEST, _LONGEST = 28, 132
