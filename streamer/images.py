@@ -10,10 +10,10 @@ from .gate import READABLE, assess
 from .intake import Sample, classify
 from .model import Model
 from .output.pictures import with_heat
-from .picture import Pixels, box_of, resize
+from .picture import WHOLE, Pixels, box_of, find_picture, has_twin, resize
 from .scenes import SceneGate
 from .settings import Settings
-from .stills import crop_picture, read_still
+from .stills import read_still
 from .unfamiliar import UNFAMILIAR
 
 log = logging.getLogger("streamer")
@@ -39,8 +39,7 @@ def grade_stills(
         batch, samples = paths[at : at + model.backend.batch], []
         for path in batch:
             try:
-                image = read_still(path)
-                picture = crop_picture(image, settings.crop and box_of(str(path), settings.crop, *image.shape[1::-1]))
+                picture = _picture_in(path, settings)
             except GraderError as error:
                 if explain:
                     raise
@@ -69,3 +68,14 @@ def grade_stills(
             yield StillGrade(
                 path, READABLE, grade, probabilities, sample.unfamiliarity > UNFAMILIAR, sample.picture, heat_map
             )
+
+
+def _picture_in(path: Path, settings: Settings) -> Pixels:
+    image = read_still(path)
+    if settings.crop:
+        return box_of(str(path), settings.crop, *image.shape[1::-1]).cut(image)
+    if has_twin(image, box := find_picture(image) or WHOLE):
+        left, top, right, bottom = box.pixels(*image.shape[1::-1])
+        place = f"{left},{top},{right - left},{bottom - top}"
+        log.warning("%s: it shows several pictures, and only the one at %s is graded; --crop picks one", path, place)
+    return box.cut(image)

@@ -11,17 +11,16 @@ from numpy.typing import NDArray
 
 from .border import surround_of
 from .picture import Pixels, resize
-from .pixels import brightest_of
+from .tiles import steps_of
 
 _SIDE = 256  # lengths are pixels of a picture of this size
 _SHORTEST, _LONGEST = 28, 132
 _MARGIN = 13  # the widest gap between an inset and the picture's edge
 _RIM = 3
-_FAINT, _PLAIN = 6, 24  # a step under the first doesn't count, and one over the second counts in full
+_PLAIN = 24  # a step this large counts in full
 _LINE = 20  # this much of a level side, and of an upright one, must show
 _COVERED = 0.65  # of every side; where both pictures are alike, none of it shows
 _CANDIDATES = 6
-_BEYOND = np.array([1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0], np.uint8)[:, None]  # past the width of a frame's line
 
 
 def insets_of(picture: Pixels, border: Pixels) -> Pixels:
@@ -53,11 +52,7 @@ class InsetSearch:
 
 
 def _steps(picture: Pixels) -> Pixels:
-    """The change of colour across each row, where it is twice that on one side or the other. Texture has no such."""
-    change = cv2.copyMakeBorder(brightest_of(cv2.absdiff(picture[2:], picture[:-2])), 1, 1, 0, 0, cv2.BORDER_CONSTANT)
-    calm = cv2.min(cv2.dilate(change, _BEYOND), cv2.dilate(change, _BEYOND[::-1].copy()))
-    stands_out = cv2.compare(change, cv2.max(cv2.add(calm, calm), _FAINT), cv2.CMP_GT)
-    return cv2.bitwise_and(cv2.min(change, _PLAIN), stands_out)
+    return cv2.min(steps_of(picture, 2), _PLAIN)
 
 
 def _pairs(steps: Pixels) -> NDArray[np.int_]:

@@ -7,10 +7,15 @@ import cv2
 import numpy as np
 
 from .errors import GraderError
+from .motion import Motion
 from .pixels import Pixels as Pixels
-from .tissue import tissue_in
+from .tiles import Screen
+from .tissue import Sides, tissue_in
 
 THUMBNAIL = 192  # side of the square on which the picture is looked for
+_SEAM = 4  # a box this many of its pixels past a tile's side is still the tile's
+_MOVES = 0.1  # the least share of a moving picture; a clock is less
+_LARGER = 1.25  # of two pictures that are nearer in area than this, either may be found
 
 
 class Box(NamedTuple):
@@ -25,6 +30,14 @@ class Box(NamedTuple):
         """Left, top, right and bottom in pixels; never empty."""
         left, top = min(round(self.left * width), width - 1), min(round(self.top * height), height - 1)
         return left, top, max(round(self.right * width), left + 1), max(round(self.bottom * height), top + 1)
+
+    @property
+    def area(self) -> float:
+        return max(self.right - self.left, 0) * max(self.bottom - self.top, 0)
+
+    def shared(self, other: "Box") -> float:
+        """The area that lies in both."""
+        return Box(*np.maximum(self, other)[:2], *np.minimum(self, other)[2:]).area
 
     def cut(self, image: Pixels) -> Pixels:
         left, top, right, bottom = self.pixels(image.shape[1], image.shape[0])
@@ -49,9 +62,29 @@ def resize(image: Pixels, width: int, height: int) -> Pixels:
 
 
 def find_picture(frame: Pixels) -> Box | None:
-    """The box around the largest patch of tissue, or None if the frame shows none."""
-    found = tissue_in(resize(frame, THUMBNAIL, THUMBNAIL))
+    """The box around the largest picture of tissue, or None if the frame shows none."""
+    small = resize(frame, THUMBNAIL, THUMBNAIL)
+    return _picture_in(small, Screen().main_tile(small, live=np.zeros(small.shape[:2], np.uint8)))
+
+
+def _picture_in(small: Pixels, tile: Sides | None) -> Box | None:
+    if tile is None:
+        return None
+    found = tissue_in(small)
+    if found is None or max(*np.subtract(tile, found)[:2], *np.subtract(found, tile)[2:]) > _SEAM:
+        (left, top, right, bottom), alone = tile, np.zeros_like(small)
+        alone[top:bottom, left:right] = small[top:bottom, left:right]
+        found = tissue_in(alone)
     return Box(*(side / THUMBNAIL for side in found)) if found else None
+
+
+def has_twin(frame: Pixels, box: Box) -> bool:
+    """Whether the frame shows another picture about as large, as a sheet of captures does."""
+    if box.area > 0.5:
+        return False
+    rest = resize(frame, THUMBNAIL, THUMBNAIL)
+    box.cut(rest)[:] = 0
+    return (other := find_picture(rest)) is not None and _LARGER * other.area > box.area
 
 
 class PictureTracker:
@@ -62,6 +95,7 @@ class PictureTracker:
     def __init__(self) -> None:
         self.box = Box()
         self._seen: deque[Box] = deque(maxlen=20)
+        self._screen, self._motion = Screen(), Motion(THUMBNAIL)
         self._next_s = 0.0
 
     @property
@@ -73,11 +107,31 @@ class PictureTracker:
 
     def look(self, frame: Pixels, time_s: float) -> None:
         self._next_s = time_s + self.EVERY_S
-        if (found := find_picture(frame)) is None:
+        self._motion.look(small := resize(frame, THUMBNAIL, THUMBNAIL), time_s)
+        if (found := _picture_in(small, self._screen.main_tile(small, self._motion.live))) is None:
             return
+        if self._seen and self.box.shared(found) < 0.25 * min(self.box.area, found.area):
+            if not self._takes_over(found):
+                return
+            self._seen.clear()
+        elif self._holds_all_motion(found):
+            self._seen.clear()
         self._seen.append(found)
         sides = np.sort(self._seen, axis=0)
         outer = len(sides) // 4
         steady = Box(*sides[outer, :2].tolist(), *sides[-1 - outer, 2:].tolist())
         if len(self._seen) == 1 or np.abs(np.subtract(steady, self.box)).max() > 0.012:
             self.box = steady
+
+    def _takes_over(self, other: Box) -> bool:
+        """While the picture is dark, a capture or a panel elsewhere is all that there is. But those don't move."""
+        theirs, ours = (box.cut(self._motion.moving).mean() > _MOVES for box in (other, self.box))
+        return bool(theirs and (not ours or other.area > _LARGER * self.box.area))
+
+    def _holds_all_motion(self, inner: Box) -> bool:
+        """The first looks can't tell captures from the picture that they touch. Once that has moved, they are void."""
+        rest = self._motion.live.copy()
+        inner.cut(rest)[:] = 0
+        moved = inner.cut(self._motion.live).mean()
+        spare = 1 - self.box.shared(inner) / self.box.area
+        return bool(moved > 0.5 and spare > 0.1 and self.box.cut(rest).mean() < _MOVES * spare)
