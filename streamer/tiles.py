@@ -21,7 +21,6 @@ _SHORTEST, _SPANNED = 30, 0.4  # a seam's least length in pixels, and as a share
 _CROSSING = 13  # pixels on end without a step: the picture goes on
 _RIM = 2  # a step is this wide
 _EVEN = 21  # a panel keeps its grey for this many pixels, in one direction at least
-_FILLED = 0.25  # a panel's text varies less of its tile than this
 _KEPT = 0.7  # of the earlier looks' evidence, at each new one
 
 
@@ -40,7 +39,7 @@ class Screen:
         self._evidence: np.ndarray | None = None
 
     def main_tile(self, small: Pixels, live: Pixels) -> Sides | None:
-        """Of a square thumbnail: the `live` tile with most tissue, or else any. None if all are panels, or dark."""
+        """Of a square thumbnail: the `live` tile with most tissue, or else any. None if all are too small."""
         lit = (brightest_of(small) > BLACK).view(np.uint8)
         varied = (_varied(small) | live) & lit
         turned = map(cv2.transpose, (small, varied, live))
@@ -48,16 +47,14 @@ class Screen:
         self._evidence = seen if self._evidence is None else seen + _KEPT * (self._evidence - seen)
         level, upright = (_Seams(*each) for each in self._evidence)
         red, green, _ = cv2.split(small)
-        tissue = cv2.morphologyEx(varied & (red > green), cv2.MORPH_OPEN, np.ones((7, 7)))
+        warm = lit & (red > green)
+        tissue = cv2.morphologyEx(varied & warm, cv2.MORPH_OPEN, np.ones((7, 7)))
 
         def rank(tile: Sides) -> tuple[bool, int, int]:
             amount = _count(tissue, tile)
-            return _count(tissue & live, tile) > max(amount / 2, MIN_AREA * lit.size), amount, _count(varied, tile)
+            return _count(tissue & live, tile) > max(amount / 2, MIN_AREA * lit.size), amount, _count(warm, tile)
 
-        tiles = _tiles(level, upright, len(small))
-        return max(
-            (each for each in tiles if _count(varied, each) > _FILLED * _count(lit, each)), key=rank, default=None
-        )
+        return max(_tiles(level, upright, len(small)), key=rank, default=None)
 
 
 def _count(mask: Pixels, tile: Sides) -> int:

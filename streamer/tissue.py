@@ -53,8 +53,8 @@ def _around_tissue(
     if tissue is None or anything is None:
         return None
     left, top, right, bottom = tissue
-    if flat[top:bottom, left:right].mean() > 0.75:
-        return None  # a red bar or banner
+    if flat[top:bottom, left:right].mean() > 0.75 or _is_shaded(small[top:bottom, left:right]):
+        return None  # a red bar or panel
     # Pale, dyed or glaring tissue is not reddish, so a side counts only where a panel lies beyond it.
     beyond = (
         panel[top:bottom, max(left - 8, 0) : left],
@@ -70,6 +70,12 @@ def _around_tissue(
         solid, panel = solid[top:bottom, left:right], panel[top:bottom, left:right]
         left, right = left + _preview_width(solid, panel), right - _preview_width(solid[:, ::-1], panel[:, ::-1])
     return left, top, right, bottom
+
+
+def _is_shaded(patch: Pixels) -> bool:
+    """Between its text, a panel changes in one direction at most."""
+    grey = cv2.cvtColor(patch[::3, ::3], cv2.COLOR_RGB2GRAY)
+    return any((np.abs(grey - np.median(grey, axis, keepdims=True)) <= 1).mean() > 0.55 for axis in (0, 1))
 
 
 def _preview_width(tissue: Pixels, panel: NDArray[np.bool_]) -> int:

@@ -1,5 +1,6 @@
 """The picture is found on a screen that shows more, and the name beside it stays out."""
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -10,10 +11,10 @@ from PIL import Image
 from benchmarks import screens
 from benchmarks.screens import SCREENS, box_at, draw, misses
 from streamer import sample
-from streamer.gate import READABLE, assess
+from streamer._cli.main import main
 from streamer.output.pictures import Pictures
 from streamer.picture import WHOLE, PictureTracker, find_picture, resize
-from streamer.stills import crop_picture, read_picture, read_still
+from streamer.stills import read_picture, read_still
 from trainer import degrade
 
 DRAWINGS = [sample.picture(grade, time_s, 256) for grade in range(4) for time_s in (0, 3)]
@@ -45,7 +46,7 @@ def test_a_panel_beside_a_dark_picture_is_not_taken_for_it(colour):
     views = [moving(0, look) for look in range(4)] + [DARK] * 20
     frames = [degrade.jpeg(draw([MAIN], [view], colour, 0.5), 85) for view in views]
     assert {misses(box, box_at(MAIN)) for box in boxes_of(frames)} == {RIGHT_ON}
-    assert assess(crop_picture(frames[-1])) != READABLE
+    assert find_picture(frames[-1]) is None
 
 
 @pytest.mark.parametrize("name", SCREENS)
@@ -136,6 +137,16 @@ def test_captures_beside_a_healthy_colon_reach_neither_its_grade_nor_its_picture
     assert [width / height for height, width, _ in shapes] == pytest.approx([440 / 378] * 5, abs=0.08)
 
 
+@pytest.mark.parametrize("colour", screens.WARM, ids=str)
+def test_the_annotated_video_shows_no_panel_before_the_picture_appears(tmp_path, colour):
+    views = [DARK] * 10 + [moving(0, look) for look in range(15)]
+    video = write_video(tmp_path / "screen.mp4", [draw([MAIN], [view], colour, 0.5) for view in views], fps=5)
+    assert main([str(video), "--out", str(tmp_path / "out"), "--annotate"]) == 0
+    with av.open(tmp_path / "out" / "annotated.mp4") as container:
+        shown = [frame.to_ndarray(format="gray")[60:550].max() > 30 for frame in container.decode()]
+    assert not any(shown[:10]) and all(shown[18:])
+
+
 def test_a_sheet_of_stills_is_named_and_a_screen_with_a_preview_is_not(tmp_path):
     (stills := tmp_path / "stills").mkdir()
     Image.fromarray(draw([LEFT, RIGHT], DRAWINGS[::6], (235, 235, 235))).save(stills / "sheet.png")
@@ -150,6 +161,13 @@ def test_a_sheet_of_stills_is_named_and_a_screen_with_a_preview_is_not(tmp_path)
 @pytest.mark.parametrize("stills", ["hyperkvasir/*/*.jpg", "cp-child/*/*"])
 def test_hardly_a_real_still_is_cut(real_data, stills):
     assert np.mean([screens.is_cut(read_still(path)) for path in real_data.glob(stills)]) <= 0.005
+
+
+def test_dim_smooth_mucosa_is_seldom_taken_for_a_panel(real_data):
+    walls = [degrade.h264(read_still(path) // 3, 28) for path in sorted(real_data.glob("cp-child/A/*"))[::4]]
+    assert (
+        np.mean([find_picture(draw([MAIN], [wall], (0, 0, 0))) is None for wall in walls]) <= 0.1
+    )  # 90% stay readable
 
 
 @pytest.mark.parametrize("name", SCREENS)
