@@ -47,12 +47,14 @@ class Screen:
         self._evidence = seen if self._evidence is None else seen + _KEPT * (self._evidence - seen)
         level, upright = (_Seams(*each) for each in self._evidence)
         red, green, _ = cv2.split(small)
-        warm = lit & (red > green)
+        warm = lit & (cv2.subtract(red, green) > 3)
         tissue = cv2.morphologyEx(varied & warm, cv2.MORPH_OPEN, np.ones((7, 7)))
+        moving, anything, least = tissue & live, varied | warm, MIN_AREA * lit.size
 
         def rank(tile: Sides) -> tuple[bool, int, int]:
+            """Blue or very smooth mucosa has too little `tissue` to go by."""
             amount = _count(tissue, tile)
-            return _count(tissue & live, tile) > max(amount / 2, MIN_AREA * lit.size), amount, _count(warm, tile)
+            return _count(moving, tile) > max(amount / 2, least), amount * (amount > least / 2), _count(anything, tile)
 
         return max(_tiles(level, upright, len(small)), key=rank, default=None)
 

@@ -57,6 +57,13 @@ def test_the_picture_is_found_on_random_screens_once_it_has_moved(name):
         assert misses(boxes_of(show(moving(grade, look)) for look in range(20))[-1], true) == RIGHT_ON
 
 
+@pytest.mark.parametrize("colour", [(0, 0, 0), (45, 45, 48)], ids=str)
+def test_mucosa_in_a_blue_light_is_not_passed_over_for_the_panel(colour):
+    for picture in DRAWINGS[:4]:
+        screen = draw([MAIN], [degrade.tone(picture, (0.55, 1, 1.35))], colour)
+        assert misses(find_picture(degrade.h264(degrade.noise(screen, 3), 24)) or WHOLE, box_at(MAIN)) == RIGHT_ON
+
+
 def overlaid(rows, columns, colour):
     def change(picture):
         shown = picture.copy()
