@@ -71,7 +71,8 @@ def _picture_in(small: Pixels, tile: Sides | None) -> Box | None:
     if tile is None:
         return None
     found = tissue_in(small)
-    if found is None or max(*np.subtract(tile, found)[:2], *np.subtract(found, tile)[2:]) > _SEAM:
+    astray = found is None or max(*np.subtract(tile, found)[:2], *np.subtract(found, tile)[2:]) > _SEAM
+    if astray and tile != WHOLE.pixels(THUMBNAIL, THUMBNAIL):
         (left, top, right, bottom), alone = tile, np.zeros_like(small)
         alone[top:bottom, left:right] = small[top:bottom, left:right]
         found = tissue_in(alone)
@@ -130,8 +131,9 @@ class PictureTracker:
 
     def _holds_all_motion(self, inner: Box) -> bool:
         """The first looks can't tell captures from the picture that they touch. Once that has moved, they are void."""
+        spare = 1 - self.box.shared(inner) / self.box.area
+        if spare <= 0.1 or inner.cut(self._motion.live).mean() <= 0.5:
+            return False
         rest = self._motion.live.copy()
         inner.cut(rest)[:] = 0
-        moved = inner.cut(self._motion.live).mean()
-        spare = 1 - self.box.shared(inner) / self.box.area
-        return bool(moved > 0.5 and spare > 0.1 and self.box.cut(rest).mean() < _MOVES * spare)
+        return bool(self.box.cut(rest).mean() < _MOVES * spare)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from .pixels import Pixels, brightest_of
-from .tissue import BLACK, MIN_AREA, Sides
+from .tissue import BLACK, MIN_AREA, Sides, solid_of
 
 _FAINT = 6  # a smaller step doesn't count
 _PLAIN = 8  # and one this large counts in full
@@ -48,7 +48,7 @@ class Screen:
         level, upright = (_Seams(*each) for each in self._evidence)
         red, green, _ = cv2.split(small)
         warm = lit & (cv2.subtract(red, green) > 3)
-        tissue = cv2.morphologyEx(varied & warm, cv2.MORPH_OPEN, np.ones((7, 7)))
+        tissue = solid_of(varied & warm)
         moving, anything, least = tissue & live, varied | warm, MIN_AREA * lit.size
 
         def rank(tile: Sides) -> tuple[bool, int, int]:

@@ -48,8 +48,8 @@ def _around_tissue(
 ) -> Sides | None:
     panel = ~reddish & blank
     backdrop = _backdrop(small, ~panel & (~reddish | pale))
-    solid, panel = _solid(reddish & ~backdrop), panel | backdrop
-    tissue, anything = _largest_patch(solid), _largest_patch(_solid(~panel))
+    solid, panel = solid_of(reddish & ~backdrop), panel | backdrop
+    tissue, anything = _largest_patch(solid), _largest_patch(solid_of(~panel))
     if tissue is None or anything is None:
         return None
     left, top, right, bottom = tissue
@@ -104,7 +104,7 @@ def _backdrop(small: Pixels, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.zeros_like(among)
 
 
-def _solid(mask: NDArray[np.bool_]) -> Pixels:
+def solid_of(mask: np.ndarray) -> Pixels:
     return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7)))  # text is thinner
 
 
