@@ -19,7 +19,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from streamer.backends import NO_GPU, has_gpu, open_backend
-from streamer.bundle import ONNX, Bundle
+from streamer.bundle import ONNX, PROGRAM, Bundle
 from streamer.errors import GraderError, describe
 from streamer.picture import Pixels
 from trainer.models.sop import SOPHead, factors, literal
@@ -102,7 +102,8 @@ def _runner(bundle: Bundle, backend: str) -> Timed | None:
     if backend.startswith("onnx"):
         return _onnx(bundle, backend.partition("-")[2])
     if backend == "torch":
-        export_torch(bundle, None)
+        if PROGRAM["fp16"] not in bundle.files:
+            export_torch(bundle, None)
     elif backend.startswith("tensorrt"):
         if not has_gpu():
             raise GraderError(NO_GPU)

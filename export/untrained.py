@@ -29,7 +29,9 @@ def untrained_bundle(name: str, folder: Path, size: int = 224, **options: Any) -
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):  # with real statistics, activations are of a real size
             module.momentum = 1.0
-            module.weight.uniform_(0.3, 0.6)  # some start at 0, which would hide a wrong fold
+            # A residual branch's last scale starts at 0, which would hide a wrong fold. As large as the others, it
+            # would let ResNet50's sixteen random branches blow FP16's rounding up to a fifth of a heat map.
+            module.weight.uniform_(*((0.3, 0.6) if module.weight.any() else (0.05, 0.1)))
             module.train()
     network(images)
     pooled = network.as_map(network.eval().features(images)).mean((2, 3))

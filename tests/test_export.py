@@ -83,6 +83,9 @@ def test_each_family_passes_in_fp16_and_builds_an_engine(name, tmp_path):
     assert frames.elem_type == onnx.TensorProto.UINT8 and frames.shape.dim[0].dim_param
     assert all(t.data_type == onnx.TensorProto.FLOAT16 for t in graph.initializer if np.prod(t.dims) > 100_000)
     assert next(tmp_path.glob("*.engine")).stat().st_size > 0.5 * model.ByteSize()
+    rounded = Session(with_rounding(model), optimise=False)
+    rounded.name, rounded.device = "rounded", "CPU"
+    verify(rounded, Bundle.load(tmp_path))  # what a GPU's backend must pass when it is loaded
 
 
 def test_the_fp16_check_really_rounds_and_so_fails_an_all_fp16_sop(monkeypatch):
