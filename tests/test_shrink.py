@@ -36,6 +36,8 @@ def assert_shrinks_to(frame, pixels, crop):
         ("yuv420p", "ITU601", "MPEG"),
         ("yuv420p", "ITU709", "JPEG"),
         ("yuvj420p", "ITU601", "JPEG"),
+        ("nv12", "ITU709", "MPEG"),
+        ("nv12", "ITU601", "JPEG"),
     ],
 )
 def test_a_halved_picture_keeps_its_colours_and_its_place(pixel_format, matrix, levels):
@@ -65,7 +67,7 @@ def test_a_frame_stored_from_the_bottom_up_is_read_as_it_is_shown():
     assert_shrinks_to(flipped, pixels[::-1], (600, 100, 1320, 900))
 
 
-@pytest.mark.parametrize("pixel_format", ["yuv420p10le", "yuv422p", "nv12"])
+@pytest.mark.parametrize("pixel_format", ["yuv420p10le", "yuv422p", "p010le"])
 def test_other_layouts_and_small_pictures_go_the_long_way(pixel_format):
     pixels, frame = frame_of(1920, 1080, pixel_format)
     assert halved(frame, Box(), 256, 256) is None and halved(frame_of(1280, 720)[1], Box(), 256, 256) is None

@@ -7,8 +7,8 @@ from av.video.plane import VideoPlane
 
 from ..picture import Box, Pixels
 
-# In these the colour planes are half the size already, so they pass unchanged.
-_HALVED_FORMAT = {"yuv420p": "yuv444p", "yuvj420p": "yuvj444p"}
+# In these the colour planes are half the size already, so they pass unchanged. NVDEC gives NV12.
+_HALVED_FORMAT = {"yuv420p": "yuv444p", "yuvj420p": "yuvj444p", "nv12": "yuv444p"}
 _REDUCTION = 3  # with less, the scaler would have too few pixels left to average, and the picture would be softer
 
 
@@ -22,11 +22,15 @@ def halved(frame: VideoFrame, box: Box, width: int, height: int) -> VideoFrame |
         return None
     half = VideoFrame((right - left) // 2, (bottom - top) // 2, _HALVED_FORMAT[frame.format.name])
     half.colorspace, half.color_range = frame.colorspace, frame.color_range
-    for step, source, target in zip((2, 1, 1), frame.planes, half.planes, strict=True):
-        cut = _pixels(source)[top // 2 * step :, left // 2 * step :][: half.height * step, : half.width * step]
-        cv2.resize(cut, (half.width, half.height), _pixels(target), interpolation=cv2.INTER_AREA)
+    sources = [_pixels(plane) for plane in frame.planes]
+    if frame.format.name == "nv12":  # its two colours take turns in one plane
+        sources[1:] = cv2.split(sources[1].reshape(len(sources[1]), -1, 2))
+    for step, source, target in zip((2, 1, 1), sources, half.planes, strict=True):
+        cut = source[top // 2 * step :, left // 2 * step :][: half.height * step, : half.width * step]
+        cv2.resize(cut, (half.width, half.height), _pixels(target)[:, : half.width], interpolation=cv2.INTER_AREA)
     return half
 
 
 def _pixels(plane: VideoPlane) -> Pixels:
-    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, plane.line_size)[:, : plane.width]
+    """With each row's padding."""
+    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, plane.line_size)
