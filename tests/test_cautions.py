@@ -50,6 +50,8 @@ def test_copies_of_a_still_count_once(tmp_path):
         ([0, 1, 2, 3] * 4, [0, 1, 2, 3] * 4, None),
         ([0, 1, 2, 3] * 4, [0] * 4 + [1] * 4 + [2] * 4 + [3] * 4, "better than chance"),
         ([0, 1, 2, 3] * 4, [1] * 16, "better than chance"),
+        ([0, 1, 2, 3] * 10, [0, 2, 2, 2] * 10, "No still of MES 1 or 3 got its own grade"),
+        ([0, 1, 2, 3] * 9, [0, 2, 2, 2] * 9, None),
         ([1, 2] * 8, [1, 2] * 8, "No still is MES 0 or 3"),
         ([2] * 8, [2] * 7 + [1], "Every still is MES 2"),
         ([1.5] * 3, [1] * 3, "No still has a whole grade"),

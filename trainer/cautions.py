@@ -31,7 +31,8 @@ def of_training(stills: Sequence[Still]) -> str:
 
 def of_figures(results: dict[str, Any]) -> Iterator[str]:
     """For the results of a training run or of an evaluation."""
-    counts = np.sum(results["pooled"]["confusion"], 1)
+    confusion = np.array(results["pooled"]["confusion"])
+    counts = confusion.sum(1)
     if not counts.any():
         yield "No still has a whole grade, so there are no figures."
     elif np.count_nonzero(counts) == 1:
@@ -41,6 +42,8 @@ def of_figures(results: dict[str, Any]) -> Iterator[str]:
             yield f"No still is MES {' or '.join(absent)}, so the figures say nothing about that."
         if (results["intervals_95"].get("qwk", [None])[0] or 0) <= 0:
             yield "These stills don't show that the model grades better than chance."
+        elif missed := [str(k) for k in GRADES if counts[k] >= LEAST_STILLS and not confusion[k, k]]:
+            yield f"No still of MES {' or '.join(missed)} got its own grade, though kappa may look good."
     if not results.get("calibrated", True):
         yield "No other fold is there to calibrate this one on, so the figures are of uncalibrated probabilities."
     if "gate" in results:
