@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import warnings
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -65,7 +66,9 @@ def load_program(path: Path) -> ExportedProgram:
                 )
             if not plain:
                 raise GraderError(f"{path}: {member.filename} would be unpickled; export the bundle again")
-    return torch.export.load(path)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The given buffer is not writable")  # nothing writes to the weights
+        return torch.export.load(path)
 
 
 def _compile(program: ExportedProgram, side: int) -> torch.nn.Module:
