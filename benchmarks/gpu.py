@@ -9,7 +9,6 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 from tabulate import tabulate
 
@@ -18,7 +17,6 @@ from export.untrained import bundle_to_time
 from streamer import Grader, Settings
 from streamer.backends import NO_GPU, has_gpu
 from streamer.bundle import PROGRAM
-from streamer.model import Model
 from streamer.sources.devices import nvdec_fault
 
 from .tools import recording
@@ -33,15 +31,15 @@ def grader_of(model: str, folder: Path) -> Grader:
     return Grader(folder)
 
 
-def figures(grader: Grader, video: Path, out: Path) -> dict[str, Any]:
+def figures(grader: Grader, video: Path, out: Path, nvdec: bool) -> dict[str, Any]:
     def wall_s(fps: float | None) -> float:
         began = time.perf_counter()
-        grader.analyse(video, out / f"fps-{fps}", Settings(fps=fps))
+        grader.analyse(video, out / f"fps-{fps}", Settings(fps=fps, nvdec=nvdec))
         return time.perf_counter() - began
 
-    (live,) = grader.watch(video, out / "live", Settings(fps=None, replay=True)).values()
+    (live,) = grader.watch(video, out / "live", Settings(fps=None, replay=True, nvdec=nvdec)).values()
     return {
-        "live, ms": live.performance["latency_ms"],
+        **{f"live {rank}, ms": value for rank, value in live.performance["latency_ms"].items()},
         "dropped": live.frames["dropped"],
         "--fps all, fps": SECONDS * FPS / wall_s(None),
         "sampled, x real time": SECONDS / wall_s(Settings().fps),
@@ -55,8 +53,7 @@ def main(folder: Path, models: list[str]) -> None:
     for index, model in enumerate(models):
         grader = grader_of(model, folder / str(index))
         for decoder in ("CPU",) if fault else ("CPU", "NVDEC"):
-            with patch.object(Model, "nvdec", decoder == "NVDEC"):
-                found = figures(grader, video, folder / f"{index}-{decoder}")
+            found = figures(grader, video, folder / f"{index}-{decoder}", decoder == "NVDEC")
             rows.append(
                 {"model": model, **{key: grader.model[key] for key in ("backend", "device")}, "decoder": decoder}
                 | found

@@ -84,7 +84,7 @@ class Grader:
             opened = []
             for name, source in rooms.items():
                 folder = Path(out) / name
-                feed = Feed(source, settings, folder, self._model.nvdec, wake, patient=bool(name))
+                feed = Feed(source, settings, folder, wake, patient=bool(name))
                 opened.append(Room(name or source.name, feed, folder, self._model, settings, on_frame, on_report))
                 if metrics:
                     metrics.add(opened[-1])

@@ -1,6 +1,5 @@
 """A bundle together with the backend that runs it."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +11,6 @@ class Model:
     def __init__(self, bundle: str | Path = "default", backend: str = "auto", threads: int | None = None) -> None:
         self.bundle = Bundle.load(bundle)
         self.backend, self.why = open_backend(self.bundle, backend, threads)
-
-    @cached_property
-    def nvdec(self) -> bool:
-        """Decode on the GPU where the model runs on one and FFmpeg can reach it."""
-        from .sources.devices import nvdec_fault
-
-        return self.backend.device != "CPU" and nvdec_fault() is None
 
     def summary(self) -> dict[str, Any]:
         """What a report says of the model."""

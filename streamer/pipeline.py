@@ -36,7 +36,7 @@ def analyse_recording(
     on_frame: Callable[[Reading], None],
     stop: threading.Event,
 ) -> Report:
-    with open_source(source, settings, model.nvdec) as opened:
+    with open_source(source, settings) as opened:
         refuse_to_overwrite(out, settings)
         decoder, sampler, scenes = Decoder(opened), Sampler(settings.fps), SceneGate()
         intake = Intake(source.address, model.bundle.preparation, settings, decoder.pixel_aspect)

@@ -15,6 +15,7 @@ class Settings:
     rule: Rule | None = None  # None for the bundle's
     pictures: bool = True  # keep one cropped picture a second, for evidence and review
     overwrite: bool = False
+    nvdec: bool = False  # decode on an NVIDIA GPU, which doesn't tell of damage within a picture
     # Live sources only.
     replay: bool = False  # play a file at its own pace, as if live
     record: bool = False

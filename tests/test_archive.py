@@ -13,10 +13,10 @@ from helpers import command, rows_in, running, until
 from media import procedure, write_dicom, write_video
 from sklearn.metrics import cohen_kappa_score
 
-from streamer import GraderError
+from streamer import GraderError, Settings
 from streamer._cli.main import main
 from streamer.archive.agreement import read_readers, write_agreement
-from streamer.archive.jobs import find_recordings, result_folder
+from streamer.archive.jobs import Job, find_recordings, result_folder
 from streamer.bundle import Bundle
 
 EXPECTED = {
@@ -121,6 +121,18 @@ def test_a_fault_of_the_setup_stops_the_job_at_once(archive, tmp_path, tmp_path_
     bundle.save()
     done = command("streamer", archive, "--out", tmp_path, "--model", bundle.folder, "--backend", "onnx-fp32")
     assert done.returncode == 2 and "has no model.fp32.onnx" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_stored_result_stays_finished_unless_its_settings_change(video, tmp_path):
+    def stamped(**settings):
+        return Job(video, tmp_path, tmp_path, Settings(**settings), "default", "files", "auto", 1).stamp()
+
+    stored = (
+        '"files", "auto", {"fps": 5.0, "crop": null, "rule": null, "pictures": true, "overwrite": false, '
+        '"replay": false, "record": false, "split_s": 60.0, "duration_s": null, "timeout_s": 5.0, '
+        '"input_format": null, "input_size": null, "input_rate": null}]'
+    )
+    assert stamped().endswith(stored) and not stamped(nvdec=True).endswith(stored)
 
 
 def test_listed_paths_never_lead_out_of_the_output(tmp_path):

@@ -82,7 +82,7 @@ def test_the_streamers_benchmark_runs_on_the_card(capsys, monkeypatch, tmp_path)
     assert torch.cuda.get_device_name() in capsys.readouterr().out
 
 
-def test_auto_takes_the_gpu_and_nvdec_gives_the_cpus_result(request, tmp_path):
+def test_auto_takes_the_gpu_and_gives_the_cpus_result(request, tmp_path):
     pytest.importorskip("av")
     from helpers import report_in
 

@@ -51,6 +51,7 @@ def parser() -> argparse.ArgumentParser:
     add("--overwrite", action="store_true", help="replace an earlier run in DIR")
     add("--model", default="default", metavar="BUNDLE")
     add("--backend", default="auto", choices=NAMES)
+    add("--nvdec", action="store_true", help="decode on an NVIDIA GPU; it spares the CPU, but misses damaged pictures")
     add(
         "--fps",
         type=rate,

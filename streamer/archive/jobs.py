@@ -80,8 +80,10 @@ class Job:
 
     def stamp(self) -> str:
         """What a result depends on."""
-        stat, settings = self.video.stat(), replace(self.settings, overwrite=False)
-        return json.dumps([stat.st_size, stat.st_mtime_ns, self.model_files, self.backend, asdict(settings)])
+        stat, settings = self.video.stat(), asdict(replace(self.settings, overwrite=False))
+        if not settings["nvdec"]:  # a stored result may lack the key, and must stay finished
+            del settings["nvdec"]
+        return json.dumps([stat.st_size, stat.st_mtime_ns, self.model_files, self.backend, settings])
 
     def is_done(self) -> bool:
         try:

@@ -37,10 +37,8 @@ class Arrival(NamedTuple):
 class Feed:
     """`patient` keeps trying a source that has never answered, as a named room must."""
 
-    def __init__(
-        self, source: Source, settings: Settings, folder: Path, nvdec: bool, wake: threading.Event, patient: bool
-    ) -> None:
-        self.source, self._settings, self._folder, self._nvdec = source, settings, folder, nvdec
+    def __init__(self, source: Source, settings: Settings, folder: Path, wake: threading.Event, patient: bool) -> None:
+        self.source, self._settings, self._folder = source, settings, folder
         self._wake, self._patient = wake, patient
         self.counts: Counter[str] = Counter(decoded=0, dropped=0, damaged=0, reconnections=0)
         self.connected = self.ended = False
@@ -140,7 +138,7 @@ class Feed:
     def _read(self) -> str | None:
         """One connection; returns why it failed, if it did."""
         with (
-            open_source(self.source, self._settings, self._nvdec) as opened,
+            open_source(self.source, self._settings) as opened,
             closing(Recorder(self._folder, opened.stream)) if self._settings.record else nullcontext() as recorder,
         ):
             decoder = Decoder(opened, live=True, on_packet=recorder.packet if recorder else None)

@@ -16,6 +16,7 @@ from ..errors import GraderError
 from ..limits import MAX_DURATION_S, check_size
 from ..settings import Settings
 from ..stills import SUFFIXES as STILL_SUFFIXES
+from .devices import nvdec_fault
 from .dicom import DicomVideo, is_dicom
 from .source import Source
 from .srt import receive_srt
@@ -52,10 +53,10 @@ def device_options(device_format: str | None, settings: Settings) -> dict[str, s
 
 
 @contextmanager
-def open_source(source: Source, settings: Settings, nvdec: bool = False) -> Iterator[Opened]:
+def open_source(source: Source, settings: Settings) -> Iterator[Opened]:
     with ExitStack() as stack:
         dicom = None
-        arguments: dict[str, Any] = {"hwaccel": HWAccel("cuda", allow_software_fallback=True)} if nvdec else {}
+        arguments: dict[str, Any] = {"hwaccel": HWAccel("cuda", allow_software_fallback=True)} if settings.nvdec else {}
         target: Any = source.address
         if source.kind in ("file", "replay"):
             path = _checked(Path(source.address))
@@ -82,8 +83,10 @@ def open_source(source: Source, settings: Settings, nvdec: bool = False) -> Iter
             container = stack.enter_context(av.open(target, "r", container_options=options, **arguments))
         except (av.FFmpegError, ValueError, OSError) as error:
             kind = LoginRefused if isinstance(error, av.HTTPUnauthorizedError) else GraderError
+            fault = settings.nvdec and nvdec_fault()
+            cause = f"can't decode with --nvdec: {fault}" if fault else _cause(source, error)
             # Not chained: FFmpeg's error quotes the address, password included.
-            raise kind(f"{_label(source)}: {_cause(source, error)}") from None
+            raise kind(f"{_label(source)}: {cause}") from None
         stream = _video_stream(container, source)
         yield Opened(container, stream, dicom.interval_s, dicom.cut_short) if dicom else Opened(container, stream)
 
