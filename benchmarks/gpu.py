@@ -12,11 +12,10 @@ from typing import Any
 
 from tabulate import tabulate
 
-from export.targets import export_torch
+from export.targets import ensure_program
 from export.untrained import bundle_to_time
 from streamer import Grader, Settings
 from streamer.backends import NO_GPU, has_gpu
-from streamer.bundle import PROGRAM
 from streamer.sources.devices import nvdec_fault
 
 from .tools import recording
@@ -25,9 +24,7 @@ SECONDS, FPS = 12, 60
 
 
 def grader_of(model: str, folder: Path) -> Grader:
-    bundle = bundle_to_time(model, folder)
-    if PROGRAM["fp16"] not in bundle.files:
-        export_torch(bundle, None)
+    ensure_program(bundle_to_time(model, folder))
     return Grader(folder)
 
 

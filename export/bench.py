@@ -19,7 +19,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from streamer.backends import NO_GPU, has_gpu, open_backend
-from streamer.bundle import ONNX, PROGRAM, Bundle
+from streamer.bundle import ONNX, Bundle
 from streamer.errors import GraderError, describe
 from streamer.picture import Pixels
 from trainer.models.sop import SOPHead, factors, literal
@@ -27,7 +27,7 @@ from trainer.models.sop import SOPHead, factors, literal
 from .deploy import Deployed
 from .frames import synthetic_frames
 from .graphs import to_onnx
-from .targets import export_onnx, export_torch
+from .targets import ensure_program, export_onnx
 from .untrained import bundle_to_time
 
 BACKENDS = ("eager", "literal", "unfused", "compile", "onnx-fp32", "onnx-int8", "torch", "tensorrt", "tensorrt-rtx")
@@ -102,8 +102,7 @@ def _runner(bundle: Bundle, backend: str) -> Timed | None:
     if backend.startswith("onnx"):
         return _onnx(bundle, backend.partition("-")[2])
     if backend == "torch":
-        if PROGRAM["fp16"] not in bundle.files:
-            export_torch(bundle, None)
+        ensure_program(bundle)
     elif backend.startswith("tensorrt"):
         if not has_gpu():
             raise GraderError(NO_GPU)

@@ -96,6 +96,12 @@ def export_torch(bundle: Bundle, real: Pixels | None, compiled: bool = False) ->
         print("torch-tensorrt compiled it, and it agrees with FP32")
 
 
+def ensure_program(bundle: Bundle) -> None:
+    """For timing: exporting a large model again would take a minute."""
+    if PROGRAM["fp16"] not in bundle.files:
+        export_torch(bundle, None)
+
+
 def _reference(bundle: Bundle, real: Pixels | None) -> Reference:
     """Also stores the probe, which is synthetic so that a bundle never holds a patient's picture."""
     model, frames = Deployed(bundle), synthetic_frames(bundle.preparation)

@@ -1,13 +1,13 @@
 """Find the endoscope picture inside a frame's borders and text panels."""
 
 from collections import deque
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from .errors import GraderError
 from .motion import Motion
+from .pixels import Box as Box
 from .pixels import Pixels as Pixels
 from .tiles import Screen
 from .tissue import Sides, tissue_in
@@ -16,32 +16,6 @@ THUMBNAIL = 192  # side of the square on which the picture is looked for
 _SEAM = 4  # a box this many of its pixels past a tile's side is still the tile's
 _MOVES = 0.1  # the least share of a moving picture; a clock is less
 _LARGER = 1.25  # of two pictures that are nearer in area than this, either may be found
-
-
-class Box(NamedTuple):
-    """A rectangle, in fractions of the frame's width and height."""
-
-    left: float = 0.0
-    top: float = 0.0
-    right: float = 1.0
-    bottom: float = 1.0
-
-    def pixels(self, width: int, height: int) -> tuple[int, int, int, int]:
-        """Left, top, right and bottom in pixels; never empty."""
-        left, top = min(round(self.left * width), width - 1), min(round(self.top * height), height - 1)
-        return left, top, max(round(self.right * width), left + 1), max(round(self.bottom * height), top + 1)
-
-    @property
-    def area(self) -> float:
-        return max(self.right - self.left, 0) * max(self.bottom - self.top, 0)
-
-    def shared(self, other: "Box") -> float:
-        """The area that lies in both."""
-        return Box(*np.maximum(self, other)[:2], *np.minimum(self, other)[2:]).area
-
-    def cut(self, image: Pixels) -> Pixels:
-        left, top, right, bottom = self.pixels(image.shape[1], image.shape[0])
-        return image[top:bottom, left:right]
 
 
 WHOLE = Box()

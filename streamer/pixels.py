@@ -1,11 +1,38 @@
-"""Pictures as arrays."""
+"""Pictures as arrays, and rectangles in them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
+import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[Any]  # uint8, H x W x 3 in RGB order, or a batch of them
+
+
+class Box(NamedTuple):
+    """A rectangle, in fractions of the frame's width and height."""
+
+    left: float = 0.0
+    top: float = 0.0
+    right: float = 1.0
+    bottom: float = 1.0
+
+    def pixels(self, width: int, height: int) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom in pixels; never empty."""
+        left, top = min(round(self.left * width), width - 1), min(round(self.top * height), height - 1)
+        return left, top, max(round(self.right * width), left + 1), max(round(self.bottom * height), top + 1)
+
+    @property
+    def area(self) -> float:
+        return max(self.right - self.left, 0) * max(self.bottom - self.top, 0)
+
+    def shared(self, other: "Box") -> float:
+        """The area that lies in both."""
+        return Box(*np.maximum(self, other)[:2], *np.minimum(self, other)[2:]).area
+
+    def cut(self, image: Pixels) -> Pixels:
+        left, top, right, bottom = self.pixels(image.shape[1], image.shape[0])
+        return image[top:bottom, left:right]
 
 
 def brightest_of(image: Pixels) -> Pixels:

@@ -10,7 +10,7 @@ from .errors import GraderError, describe
 from .files import files_below
 from .gate import READABLE, assess
 from .limits import check_size
-from .picture import Box, Pixels, find_picture, resize
+from .picture import WHOLE, Pixels, find_picture, resize
 from .prepare import Preparation
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
@@ -42,13 +42,13 @@ def read_still(path: Path) -> Pixels:
         ) from error
 
 
-def crop_picture(image: Pixels, box: Box | None = None) -> Pixels:
-    return (box or find_picture(image) or Box()).cut(image)
+def crop_picture(image: Pixels) -> Pixels:
+    return (find_picture(image) or WHOLE).cut(image)
 
 
-def read_picture(path: Path, size: int, box: Box | None = None) -> Pixels:
+def read_picture(path: Path, size: int) -> Pixels:
     """The endoscope picture in a still, squashed to a square."""
-    return resize(crop_picture(read_still(path), box), size, size)
+    return resize(crop_picture(read_still(path)), size, size)
 
 
 def prepared_still(path: Path, preparation: Preparation) -> Pixels | None:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from .blood import LIT
 from .pigments import pigments_of
-from .pixels import Pixels, brightest_of
+from .pixels import Box, Pixels, brightest_of
 
 Sides = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
 
@@ -33,9 +33,7 @@ def tissue_in(small: Pixels) -> Sides | None:
 
 
 def _shows_blood(small: Pixels, left: int, top: int, right: int, bottom: int) -> bool:
-    width, height = right - left, bottom - top
-    rows, columns = slice(round(0.15 * height), round(0.65 * height)), slice(round(0.25 * width), round(0.85 * width))
-    middle = small[top:bottom, left:right][rows, columns]  # clear of text, insets and corners
+    middle = Box(0.25, 0.15, 0.85, 0.65).cut(small[top:bottom, left:right])  # clear of text, insets and corners
     return pigments_of(middle, np.flatnonzero(cv2.inRange(middle[..., 1], LIT, 225))).blood_alone
 
 
