@@ -70,6 +70,9 @@ def live(folder: Path) -> None:
     with patch.object(OnnxBackend, "__call__", slow):
         grader.watch(video, folder / "slow", Settings(replay=True, fps=None, duration_s=15))
     _latency("a model ten times too slow (333 ms a frame)", folder / "slow")
+    with patch.object(os, "fsync", lambda _: time.sleep(0.1)):
+        grader.watch(video, folder / "disk", Settings(replay=True, fps=None, duration_s=15))
+    _latency("a disk that takes 100 ms to flush a file", folder / "disk")
 
 
 def endurance(folder: Path) -> None:

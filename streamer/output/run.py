@@ -1,26 +1,24 @@
-"""Write one procedure's record as it happens, so that a crash loses at most a second."""
+"""Write one procedure's record as it happens, so that a crash loses only what the disk has yet to take."""
 
-import os
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
 from .. import sample as synthetic
 from ..errors import GraderError
-from ..files import write_json
 from ..intake import Sample
 from ..model import Model
 from ..picture import Pixels
 from ..settings import Settings
 from ..shown import ShownGrade
 from ..unfamiliar import UNFAMILIAR, UnfamiliarStretches
-from .log import FACTS, FRAMES, HEADER, Facts, format_row
+from .disk import OpenFiles
+from .log import FRAMES, HEADER, Facts, format_row
 from .pictures import PICTURES, format_picture
 from .publish import OUTPUT_FILES, publish
 from .report import Report
@@ -71,7 +69,7 @@ class Run:
             unfamiliar_stretches=self._unfamiliar.found,
         )
         self._shown, self._seen = ShownGrade(rule), model.bundle.preparation.crop
-        self._files: dict[str, TextIO] = {}
+        self._files: OpenFiles | None = None
         self._began, self._synced = time.perf_counter(), 0.0
         self._analysed = 0
         self._latencies: Counter[float] = Counter()  # by milliseconds to two digits, so it stays small
@@ -93,13 +91,12 @@ class Run:
             self._latencies[float(f"{1000 * (time.perf_counter() - received):.2g}")] += 1
         self._analysed += sample.state != "gap"
         try:
-            if not self._files:
-                self._open()
-            self._files[FRAMES].write(format_row(sample.time_s, sample.state, own, grade))
+            files = self._files or self._open()
+            files.write(FRAMES, format_row(sample.time_s, sample.state, own, grade))
             if sample.picture is not None and sample.heat is not None:
-                self._files[PICTURES].write(format_picture(sample.time_s, sample.picture, sample.heat, self._seen))
-            if time.perf_counter() - self._synced > SYNC_EVERY_S:
-                self._sync()
+                files.write(PICTURES, format_picture(sample.time_s, sample.picture, sample.heat, self._seen))
+            if time.perf_counter() - self._synced > SYNC_EVERY_S and not files.flushing:
+                self._sync(files)
         except OSError as error:
             raise self._unwritable(error) from error
         return Reading(
@@ -109,35 +106,30 @@ class Run:
     def finish(self) -> Report:
         self.facts.finished = True
         try:
-            if not self._files:
-                self._open()
-            self._sync()
-            self.close()
+            with closing(self._files or self._open()) as files:
+                self._sync(files)
+                files.wait()
             return publish(self.folder)
         except OSError as error:
             raise self._unwritable(error) from error
 
     def close(self) -> None:
-        for file in self._files.values():
-            with suppress(OSError):  # a full disk has been reported already
-                file.close()
+        if self._files:
+            self._files.close()
 
     def _unwritable(self, error: OSError) -> GraderError:
         kept = "; --rescore makes a report of what was logged" if self._files else ""
         return GraderError(f"{self.folder}: can't write there ({error.strerror}){kept}")
 
-    def _open(self) -> None:
+    def _open(self) -> OpenFiles:
         self.folder.mkdir(parents=True, exist_ok=True)
         for name in OUTPUT_FILES if self._settings.overwrite else ():
             (self.folder / name).unlink(missing_ok=True)
-        for name in (FRAMES, PICTURES) if self._settings.pictures else (FRAMES,):
-            # "x": of two runs started into one folder, one fails. Line buffering hands each row to the system at once.
-            self._files[name] = (self.folder / name).open("x", buffering=1, encoding="utf-8", newline="")
-        self._files[FRAMES].write(HEADER + "\n")
+        self._files = OpenFiles(self.folder, (FRAMES, PICTURES) if self._settings.pictures else (FRAMES,))
+        self._files.write(FRAMES, HEADER + "\n")
+        return self._files
 
-    def _sync(self) -> None:
-        for file in self._files.values():
-            os.fsync(file.fileno())
+    def _sync(self, files: OpenFiles) -> None:
         self._synced = time.perf_counter()
         wall_s = self._synced - self._began
         self.facts.performance.update(
@@ -149,4 +141,4 @@ class Run:
             values, counts = zip(*self._latencies.items(), strict=True)
             ranks = np.percentile(values, [50, 95, 99, 100], weights=counts, method="inverted_cdf")
             self.facts.performance["latency_ms"] = dict(zip(("p50", "p95", "p99", "max"), ranks.tolist(), strict=True))
-        write_json(self.folder / FACTS, asdict(self.facts))
+        files.start_flush(self.facts)
