@@ -10,7 +10,7 @@ from .gate import READABLE, assess
 from .intake import Sample, classify
 from .model import Model
 from .output.pictures import with_heat
-from .picture import WHOLE, Pixels, box_of, find_picture, has_twin, resize
+from .picture import WHOLE, Pixels, box_of, crop_of, find_picture, resize, twin_of
 from .scenes import SceneGate
 from .settings import Settings
 from .stills import read_still
@@ -74,8 +74,7 @@ def _picture_in(path: Path, settings: Settings) -> Pixels:
     image = read_still(path)
     if settings.crop:
         return box_of(str(path), settings.crop, *image.shape[1::-1]).cut(image)
-    if has_twin(image, box := find_picture(image) or WHOLE):
-        left, top, right, bottom = box.pixels(*image.shape[1::-1])
-        place = f"{left},{top},{right - left},{bottom - top}"
+    if twin_of(image, box := find_picture(image) or WHOLE):
+        place = crop_of(box, *image.shape[1::-1])
         log.warning("%s: it shows several pictures, and only the one at %s is graded; --crop picks one", path, place)
     return box.cut(image)

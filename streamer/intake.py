@@ -27,6 +27,7 @@ class Sample:
     prepared: Pixels | None = None
     picture: Pixels | None = None  # one frame a second has one, to keep
     soft: bool = False  # as the first readable frame of its second is
+    twins: Sequence[str] = ()  # see `Shrinker.twins`
     probabilities: np.ndarray | None = None
     heat: np.ndarray | None = None
     unfamiliarity: float = 0.0
@@ -54,7 +55,7 @@ class Intake:
             if int(time_s) > self._second:
                 self._second, self._soft = int(time_s), is_soft(picture)
                 sample.picture = self.shrinker.to_scale(frame, PICTURE_SIDE) if self._keeps_pictures else None
-            sample.soft = self._soft
+            sample.soft, sample.twins = self._soft, self.shrinker.twins(frame)
         return sample
 
 

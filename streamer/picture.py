@@ -5,6 +5,7 @@ from collections import deque
 import cv2
 import numpy as np
 
+from .doubled import first_view
 from .errors import GraderError
 from .motion import Motion
 from .pixels import Box as Box
@@ -29,6 +30,12 @@ def box_of(name: str, crop: tuple[int, int, int, int], width: int, height: int) 
     return Box(x / width, y / height, (x + crop_width) / width, (y + crop_height) / height)
 
 
+def crop_of(box: Box, width: int, height: int) -> str:
+    """As `--crop` takes it."""
+    left, top, right, bottom = box.pixels(width, height)
+    return f"{left},{top},{right - left},{bottom - top}"
+
+
 def resize(image: Pixels, width: int, height: int) -> Pixels:
     """Resize without aliasing. Area averaging is only worth its cost for a strong reduction."""
     strong = image.shape[1] > 1.5 * width or image.shape[0] > 1.5 * height
@@ -50,16 +57,16 @@ def _picture_in(small: Pixels, tile: Sides | None) -> Box | None:
         (left, top, right, bottom), alone = tile, np.zeros_like(small)
         alone[top:bottom, left:right] = small[top:bottom, left:right]
         found = tissue_in(alone)
-    return Box(*(side / THUMBNAIL for side in found)) if found else None
+    return first_view(small, Box(*(side / THUMBNAIL for side in found))) if found else None
 
 
-def has_twin(frame: Pixels, box: Box) -> bool:
-    """Whether the frame shows another picture about as large, as a sheet of captures does."""
-    if box.area > 0.5:
-        return False
+def twin_of(frame: Pixels, box: Box) -> Box | None:
+    """Another picture about as large, as a sheet of captures has, or a screen with two kinds of light."""
+    if box.area > _LARGER / (1 + _LARGER):
+        return None
     rest = resize(frame, THUMBNAIL, THUMBNAIL)
     box.cut(rest)[:] = 0
-    return (other := find_picture(rest)) is not None and _LARGER * other.area > box.area
+    return other if (other := find_picture(rest)) and _LARGER * other.area > box.area else None
 
 
 class PictureTracker:
@@ -69,6 +76,7 @@ class PictureTracker:
 
     def __init__(self) -> None:
         self.box = Box()
+        self.twin: Box | None = None  # a second moving picture, which has as good a claim
         self._seen: deque[Box] = deque(maxlen=20)
         self._screen, self._motion = Screen(), Motion(THUMBNAIL)
         self._next_s = 0.0
@@ -83,8 +91,11 @@ class PictureTracker:
     def look(self, frame: Pixels, time_s: float) -> None:
         self._next_s = time_s + self.EVERY_S
         self._motion.look(small := resize(frame, THUMBNAIL, THUMBNAIL), time_s)
-        if (found := _picture_in(small, self._screen.main_tile(small, self._motion.live))) is None:
-            return
+        if found := _picture_in(small, self._screen.main_tile(small, self._motion.live)):
+            self._follow(found)
+        self.twin = self._moving_twin(small)
+
+    def _follow(self, found: Box) -> None:
         if self._seen and self.box.shared(found) < 0.25 * min(self.box.area, found.area):
             if not self._takes_over(found):
                 return
@@ -97,6 +108,14 @@ class PictureTracker:
         steady = Box(*sides[outer, :2].tolist(), *sides[-1 - outer, 2:].tolist())
         if len(self._seen) == 1 or np.abs(np.subtract(steady, self.box)).max() > 0.012:
             self.box = steady
+
+    def _moving_twin(self, small: Pixels) -> Box | None:
+        elsewhere = self._motion.moving.copy()
+        self.box.cut(elsewhere)[:] = 0
+        if elsewhere.mean() <= _MOVES * self.box.area / _LARGER:  # which spares most screens the search
+            return None
+        twin = twin_of(small, self.box)
+        return twin if twin and twin.cut(elsewhere).mean() > _MOVES else None
 
     def _takes_over(self, other: Box) -> bool:
         """While the picture is dark, a capture or a panel elsewhere is all that there is. But those don't move."""

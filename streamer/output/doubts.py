@@ -40,6 +40,7 @@ def warnings_of(verdict: Verdict | None, log: Log, facts: Facts) -> list[str]:
         warnings += _frozen_doubt(frozen_in(log, verdict))
         warnings += _second_procedure_doubt(log) or _scene_doubt(log.stretches(), readable_s, rule)
         warnings += _unfamiliar_doubt(verdict, log, rule, min(facts.unfamiliar / frames, 1), facts.unfamiliar_stretches)
+        warnings += _twin_doubt(facts.twinned * log.interval_s, facts.twins, rule)
         if verdict.mes < GRADES[-1]:  # or nothing worse can have been missed
             warnings += _blind_doubt(log) + _blind_end_doubt(log) + _soft_doubt(min(facts.soft / frames, 1))
         if caution := facts.model.get("caution"):
@@ -145,6 +146,16 @@ def _soft_doubt(share: float) -> list[str]:
     return [
         f"The picture is soft in {share:.0%} of the readable frames, so the grade may be too low. "
         "If this is a shrunken or compressed copy, grade the original."
+    ]
+
+
+def _twin_doubt(twinned_s: float, crops: list[str], rule: Rule) -> list[str]:
+    """One of the two may be enhanced, which raises the grade, or another room's."""
+    if not crops or twinned_s < rule.sustain_s:
+        return []
+    return [
+        f"For {twinned_s:.0f} s the screen shows two moving pictures, and only the one at {crops[0]} was graded. "
+        f"If the other is this procedure's white-light view, add --crop {crops[1]}."
     ]
 
 

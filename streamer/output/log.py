@@ -39,6 +39,8 @@ class Facts:
     soft: int = 0  # readable frames
     unfamiliar: int = 0
     unfamiliar_stretches: list[list[float]] = field(default_factory=list)
+    twinned: int = 0  # readable frames beside a second moving picture
+    twins: list[str] = field(default_factory=list)  # the last one's crop, and that picture's
     problems: list[str] = field(default_factory=list)
     performance: dict[str, Any] = field(default_factory=dict)
 

@@ -83,6 +83,8 @@ class Run:
             grade, probability = self._shown(time_s, rounded)
             confidence, own = round(probability, 4), tuple(rounded.tolist())
             self.facts.soft += sample.soft
+            if sample.twins:
+                self.facts.twinned, self.facts.twins = self.facts.twinned + 1, list(sample.twins)
             self.facts.unfamiliar += sample.unfamiliarity > UNFAMILIAR
             unfamiliar = self._unfamiliar.add(time_s, sample.unfamiliarity)
         elif sample.state == "gap":

@@ -8,7 +8,7 @@ from av import VideoFrame
 from av.filter import Graph
 
 from ..limits import check_size
-from ..picture import THUMBNAIL, WHOLE, Box, PictureTracker, Pixels, box_of
+from ..picture import THUMBNAIL, WHOLE, Box, PictureTracker, Pixels, box_of, crop_of
 from .halve import halved
 
 _UNSPECIFIED = 2  # FFmpeg's number for a colour matrix that the file doesn't state
@@ -31,10 +31,14 @@ class Shrinker:
             check_size(self._name, frame.width, frame.height)
             self._size, self._tracker = (frame.width, frame.height), PictureTracker()
             if self._crop:
-                upright = self._size[::-1] if _turns(frame) % 2 else self._size
-                self._tracker.box = _as_stored(box_of(self._name, self._crop, *upright), _turns(frame))
+                self._tracker.box = _turned(box_of(self._name, self._crop, *_upright_size(frame)), _turns(frame))
         if not self._crop and self._tracker.due(time_s):
             self._tracker.look(self._convert(frame, WHOLE, THUMBNAIL, THUMBNAIL), time_s)
+
+    def twins(self, frame: VideoFrame) -> list[str]:
+        """Of a screen with two like pictures: the `--crop` of the one that is followed, and of the other."""
+        boxes = (self._tracker.box, self._tracker.twin) if self._tracker.twin else ()
+        return [crop_of(_turned(box, -_turns(frame)), *_upright_size(frame)) for box in boxes]
 
     def square(self, frame: VideoFrame, side: int) -> Pixels:
         return np.ascontiguousarray(np.rot90(self._convert(frame, self._tracker.box, side, side), _turns(frame)))
@@ -81,7 +85,12 @@ def _turns(frame: VideoFrame) -> int:
     return round(frame.rotation / 90) % 4
 
 
-def _as_stored(box: Box, turns: int) -> Box:
-    for _ in range(turns):
+def _upright_size(frame: VideoFrame) -> tuple[int, int]:
+    return (frame.height, frame.width) if _turns(frame) % 2 else (frame.width, frame.height)
+
+
+def _turned(box: Box, turns: int) -> Box:
+    """By quarter turns, clockwise."""
+    for _ in range(turns % 4):
         box = Box(1 - box.bottom, box.left, 1 - box.top, box.right)
     return box
