@@ -7,6 +7,7 @@ import torch
 from safetensors.numpy import save
 
 from streamer.backends import NO_GPU, has_gpu, open_backend
+from streamer.backends.verify import probe_fault
 from streamer.bundle import INPUT, ONNX, PROBE, PROGRAM, Bundle
 from streamer.errors import GraderError
 from streamer.files import replacing, write_bytes
@@ -15,7 +16,7 @@ from streamer.picture import Pixels
 from .deploy import Deployed
 from .frames import synthetic_frames
 from .graphs import to_onnx, to_program
-from .parity import LIMITS, Parity, Reference
+from .parity import LIMITS, Parity, Reference, Runner
 
 CALIBRATION_FRAMES = 100  # at most a third of the real frames; the check uses the others
 
@@ -42,8 +43,9 @@ def export_onnx(bundle: Bundle, real: Pixels | None, precisions: tuple[str, ...]
             print(f"{ONNX['int8']}: not made; it is calibrated on real frames, so give --frames")
     if "fp16" in precisions:
         graph = to_onnx(Deployed(bundle).optimised(half=True))
-        parity = reference.compare(Session(with_rounding(graph), optimise=False))
-        _admit(bundle, ONNX["fp16"], "fp16", graph.SerializeToString(), parity)
+        rounded = Session(with_rounding(graph), optimise=False)
+        if _admit(bundle, ONNX["fp16"], "fp16", graph.SerializeToString(), reference.compare(rounded)):
+            _foresee_loading(bundle, ONNX["fp16"], rounded)
 
 
 def export_engine(bundle: Bundle, real: Pixels | None, name: str) -> None:
@@ -84,6 +86,7 @@ def export_torch(bundle: Bundle, real: Pixels | None, compiled: bool = False) ->
                 parity = reference.compare(CpuProgram(program))
             elif torch.cuda.is_available():
                 parity = reference.compare(model.cuda().run)
+                _foresee_loading(bundle, file, model.run)
             else:  # torch's FP16 convolutions on a CPU are too slow to run
                 parity = None
             _insist(parity is None or parity.passes(precision), f"{file} ({parity})")
@@ -121,6 +124,12 @@ def _admit(bundle: Bundle, file: str, precision: str, content: bytes, parity: Pa
         print("{}: REFUSED: {}; the limits are {:.1%}, {} and {:.1%}".format(file, parity, *LIMITS[precision]))
         bundle.remove(file)
     return passed
+
+
+def _foresee_loading(bundle: Bundle, file: str, runner: Runner) -> None:
+    """Only a warning: the GPU that loads it has kernels of its own, and decides."""
+    if fault := probe_fault(runner, bundle):
+        print(f"{file}: WARNING: a GPU backend may be refused when it loads. In FP16 the probe differs: {fault}")
 
 
 def _insist(passed: bool, what: str) -> None:

@@ -1,6 +1,7 @@
 """Graphs, engines and backends, without a GPU."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -19,13 +20,14 @@ from export.graphs import to_onnx
 from export.half import with_rounding
 from export.parity import Parity, Reference
 from export.quantise import quantise
+from export.targets import export_onnx
 from export.untrained import untrained_bundle
 from streamer import Grader, GraderError
 from streamer.backends import engines, has_gpu, open_backend
 from streamer.backends.cuda import pieces
 from streamer.backends.onnx import Session
 from streamer.backends.torch import load_program
-from streamer.backends.verify import verify
+from streamer.backends.verify import probe_fault, verify
 from streamer.bundle import ONNX, PROGRAM, Bundle
 from trainer.explain import grad_cam
 from trainer.models.base import normalise
@@ -83,9 +85,22 @@ def test_each_family_passes_in_fp16_and_builds_an_engine(name, tmp_path):
     assert frames.elem_type == onnx.TensorProto.UINT8 and frames.shape.dim[0].dim_param
     assert all(t.data_type == onnx.TensorProto.FLOAT16 for t in graph.initializer if np.prod(t.dims) > 100_000)
     assert next(tmp_path.glob("*.engine")).stat().st_size > 0.5 * model.ByteSize()
-    rounded = Session(with_rounding(model), optimise=False)
-    rounded.name, rounded.device = "rounded", "CPU"
-    verify(rounded, Bundle.load(tmp_path))  # what a GPU's backend must pass when it is loaded
+    assert probe_fault(Session(with_rounding(model), optimise=False), Bundle.load(tmp_path)) is None
+
+
+def test_an_fp16_graph_that_a_gpu_may_refuse_gets_a_warning(tmp_path, monkeypatch, capsys):
+    bundle, grade = Bundle.load().copy_to(tmp_path), Deployed.grade
+    export_onnx(bundle, None, ("fp16",))
+    assert "WARNING" not in capsys.readouterr().out
+
+    def with_mirrored_heat(model, features):
+        probabilities, heat, *scores = grade(model, features)
+        return probabilities, heat.flip(3) if model.dtype == torch.float16 else heat, *scores
+
+    monkeypatch.setattr(Deployed, "grade", with_mirrored_heat)
+    export_onnx(bundle, None, ("fp16",))
+    assert re.search(r"WARNING: a GPU backend may be refused.*heat maps by (?!0\.0)", capsys.readouterr().out)
+    assert ONNX["fp16"] in bundle.files
 
 
 def test_the_fp16_check_really_rounds_and_so_fails_an_all_fp16_sop(monkeypatch):
