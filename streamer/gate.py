@@ -7,6 +7,7 @@ import numpy as np
 
 from .blood import LIT, bloodless_share, contrast, light_gains, shows_colour, squareness
 from .detail import Detail, Region, detail_of
+from .freeze import Stillness
 from .insets import InsetSearch
 from .picture import Pixels, resize
 from .pigments import Pigments, pigments_of
@@ -151,30 +152,11 @@ class Gate:
     """`assess` for a video, where a picture can also be frozen."""
 
     FROZEN_AFTER_S = 0.9
-    STILL = 0.7  # mean change in grey levels; below it lie noise and a codec's refreshes
 
     def __init__(self, gains: Gains = NO_CAST) -> None:
         self.insets, self._gains = InsetSearch(), gains
-        self._view: Pixels | None = None
-        self._compared: Pixels | None = None  # a mask of the view, or None for all of it
-        self._since_s = 0.0
+        self._stillness = Stillness(self.insets)
 
     def __call__(self, picture: Pixels, time_s: float) -> str:
-        # Compared with the view's first frame, not the previous one, or slow movement would pass for none.
-        view = _coarse(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
-        if self._view is None or self._moved(cv2.absdiff(view, self._view), picture, time_s):
-            self._view, self._since_s, self._compared = view, time_s, None
-        state = assess(picture, self._gains)
-        return "frozen" if state == READABLE and time_s - self._since_s > self.FROZEN_AFTER_S else state
-
-    def _moved(self, change: Pixels, picture: Pixels, time_s: float) -> bool:
-        """A processor that freezes the picture goes on showing the live one, in an inset."""
-        if cv2.mean(change, self._compared)[0] > self.STILL and np.median(change) <= 1:
-            beside = (_coarse(self.insets(picture, time_s)) == 0).view(np.uint8)
-            beside = beside if self._compared is None else beside & self._compared
-            self._compared = beside if beside.mean() > 0.5 else self._compared
-        return cv2.mean(change, self._compared)[0] > self.STILL
-
-
-def _coarse(image: Pixels) -> Pixels:
-    return resize(image, 32, 32)[4:28, 8:30]
+        still_s, state = self._stillness(picture, time_s), assess(picture, self._gains)
+        return "frozen" if state == READABLE and still_s > self.FROZEN_AFTER_S else state
