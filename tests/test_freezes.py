@@ -65,6 +65,13 @@ def test_a_steady_scope_is_not_frozen(motion, exposure, fps):
     assert set(states) == {READABLE}
 
 
+def test_a_wall_that_comes_out_of_red_out_at_the_same_brightness_is_not_frozen():
+    flat = np.full_like(MUCOSA, (170, 60, 50))
+    wall = (MUCOSA.astype(float) - degrade.defocus(MUCOSA, 12) + flat).clip(0, 255).astype(np.uint8)
+    states = states_of(lambda time_s: flat if time_s < 1 else np.roll(wall, round(10 * time_s), 1), 5)
+    assert states == ["red_out"] * 5 + [READABLE] * 10
+
+
 def test_a_long_freeze_on_a_misleading_view_does_not_set_the_grade(grader, tmp_path):
     rng, recorder = np.random.default_rng(0), RECORDERS["flicker"]
     views = [(3, 0) if 4 <= time_s < 14 else (0, time_s) for time_s in np.arange(18 * freezes.FPS) / freezes.FPS]
