@@ -23,7 +23,7 @@ from trainer import degrade
 
 from .stand_in import stills_in
 
-SIDE, FPS, CLIPS = 480, 25, 20
+SIDE, FPS, SAMPLED_FPS, CLIPS = 480, 25, 5, 20
 MOVING_S, HELD_S, NOTICED_S = 1, 5, 1  # a freeze isn't expected to be noticed in its first second
 STEADY = 0.005  # how far a steady scope drifts in a second, as a share of the picture's side
 
@@ -85,13 +85,13 @@ def record(path: Path, frames: Iterator[Pixels], recorder: Recorder) -> Path:
     return path
 
 
-def frozen_share(pictures: Sequence[Pixels], recorder: Recorder, drift: float, fps: float = 5) -> float:
+def frozen_share(pictures: Sequence[Pixels], recorder: Recorder, drift: float) -> float:
     """Of the held frames that the gate has no other reason to set aside."""
     rng, states = np.random.default_rng(0), []
     with tempfile.TemporaryDirectory() as scratch:
         for picture in pictures:
             video = record(Path(scratch, "held.mkv"), frames_of(picture, recorder, drift, rng), recorder)
-            samples = gated_samples(video, Preparation(), fps)
+            samples = gated_samples(video, Preparation(), SAMPLED_FPS)
             states += [sample.state for sample in samples if sample.time_s >= MOVING_S + NOTICED_S]
     return states.count("frozen") / (states.count("frozen") + states.count(READABLE))
 

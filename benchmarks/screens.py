@@ -139,13 +139,18 @@ def in_stills(model: Model, name: str, pictures: Sequence[Pixels]) -> list[float
     return [*np.mean(missed, 0), (grades != wanted)[readable].mean()]
 
 
+def looks_at(pictures: Sequence[Pixels], rng: np.random.Generator) -> list[Pixels]:
+    """The frames that a tracker looks at, in a video that is animated from some of the pictures."""
+    frames = animated([pictures[index] for index in rng.integers(len(pictures), size=VIEWS)], rng, hold=1)
+    return list(islice(frames, 0, None, round(FPS * PictureTracker.EVERY_S)))
+
+
 def in_video(name: str, pictures: Sequence[Pixels], videos: int = VIDEOS) -> list[float]:
     """The shares of time too wide and too narrow. Halfway, the picture is dark for a while, which isn't counted."""
     rng, missed = np.random.default_rng(0), []
     for _ in range(videos):
         (show, true), tracker = screen_of(name, pictures, rng), PictureTracker()
-        frames = animated([pictures[index] for index in rng.integers(len(pictures), size=VIEWS)], rng, hold=1)
-        views = list(islice(frames, 0, None, round(FPS * tracker.EVERY_S)))
+        views = looks_at(pictures, rng)
         views[len(views) // 2 : len(views) // 2] = [np.zeros_like(views[0])] * round(DARK_S / tracker.EVERY_S)
         for index, view in enumerate(views):
             tracker.look(show(view), index * tracker.EVERY_S)

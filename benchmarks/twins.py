@@ -5,7 +5,6 @@ Screens that show each picture twice, once with raised contrast: whether one vie
 
 import sys
 from collections.abc import Callable, Sequence
-from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -17,8 +16,8 @@ from streamer.rule import Rule
 from streamer.stills import read_picture, stills_below
 from trainer import degrade
 
-from .healthy import FPS, SIDE, animated
-from .screens import GAPS, HEIGHT, VIDEOS, VIEWS, WIDTH, box_at, draw, misses
+from .healthy import SIDE
+from .screens import GAPS, HEIGHT, VIDEOS, WIDTH, box_at, draw, looks_at, misses
 from .stand_in import stills_in
 
 FIELDS = {
@@ -60,8 +59,7 @@ def in_video(field: str, pictures: Sequence[Pixels], videos: int = VIDEOS) -> li
     rng, right, warned = np.random.default_rng(0), [], []
     for _ in range(videos):
         (show, views), tracker, twinned_s = twin_screen(field, rng), PictureTracker(), 0.0
-        frames = animated([pictures[index] for index in rng.integers(len(pictures), size=VIEWS)], rng, hold=1)
-        for index, frame in enumerate(islice(frames, 0, None, round(FPS * tracker.EVERY_S))):
+        for index, frame in enumerate(looks_at(pictures, rng)):
             tracker.look(show(frame), index * tracker.EVERY_S)
             right.append(is_one_of(tracker.box, views))
             twinned_s += tracker.EVERY_S * bool(tracker.twin)

@@ -1,19 +1,16 @@
 """Compare a graph with the torch model that it came from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from streamer.backends.base import Outputs
+from streamer.backends.base import Outputs, Runner
 from streamer.picture import Pixels
 from streamer.prepare import Preparation
 from streamer.scenes import SURE
 from streamer.unfamiliar import score_errors
 
 from .frames import extreme_frames, synthetic_frames
-
-Runner = Callable[[Pixels], Outputs]
 
 # The least share of real frames with the same grade; the largest mean errors of a frame's worst probability, and of
 # its unfamiliarity.

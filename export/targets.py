@@ -7,6 +7,7 @@ import torch
 from safetensors.numpy import save
 
 from streamer.backends import NO_GPU, has_gpu, open_backend
+from streamer.backends.base import Runner
 from streamer.backends.verify import probe_fault
 from streamer.bundle import INPUT, ONNX, PROBE, PROGRAM, Bundle
 from streamer.errors import GraderError
@@ -16,7 +17,7 @@ from streamer.picture import Pixels
 from .deploy import Deployed
 from .frames import synthetic_frames
 from .graphs import to_onnx, to_program
-from .parity import LIMITS, Parity, Reference, Runner
+from .parity import LIMITS, Parity, Reference
 
 CALIBRATION_FRAMES = 100  # at most a third of the real frames; the check uses the others
 
@@ -129,7 +130,7 @@ def _admit(bundle: Bundle, file: str, precision: str, content: bytes, parity: Pa
 def _foresee_loading(bundle: Bundle, file: str, runner: Runner) -> None:
     """Only a warning: the GPU that loads it has kernels of its own, and decides."""
     if fault := probe_fault(runner, bundle):
-        print(f"{file}: WARNING: a GPU backend may be refused when it loads. In FP16 the probe differs: {fault}")
+        print(f"{file}: WARNING: a GPU backend may be refused when it loads. In FP16 the probe differs {fault}")
 
 
 def _insist(passed: bool, what: str) -> None:

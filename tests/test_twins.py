@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import command
+from helpers import command, rows_in
 from media import write_video
 from PIL import Image
 
@@ -74,7 +74,7 @@ def test_a_doubled_still_gets_the_grade_of_one_view_and_is_named(tmp_path):
         Image.fromarray(np.hstack([view(grade, 0) * twins.FIELDS["round"]] * 2)).save(tmp_path / f"{grade}.png")
     result = command("streamer", "--images", tmp_path, "--out", tmp_path / "out")
     assert result.stderr.count("it shows several pictures") == 2
-    assert [line[-1] for line in (tmp_path / "out" / "images.csv").read_text().splitlines()[1:]] == ["0", "3"]
+    assert [row["grade"] for row in rows_in(tmp_path / "out", "images.csv")] == ["0", "3"]
 
 
 @pytest.mark.parametrize("pattern", [np.zeros((1, 1)), np.arange(192)[None] // 8 % 2, np.arange(192)[:, None] % 2])

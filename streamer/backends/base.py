@@ -1,6 +1,6 @@
 """What every backend does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -26,6 +26,9 @@ class Outputs(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Outputs"]) -> "Outputs":
         return cls(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
+
+
+Runner = Callable[[Pixels], Outputs]
 
 
 class Backend(Protocol):
