@@ -11,9 +11,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from streamer import Grader, Settings
-from streamer.backends.base import Outputs
-from streamer.backends.onnx import OnnxBackend
-from streamer.picture import Pixels
+from streamer.model.backends.base import Outputs
+from streamer.model.backends.onnx import OnnxBackend
+from streamer.pixels import Pixels
 
 from .tools import measure, recording, report_in
 

@@ -13,9 +13,9 @@ import numpy as np
 from tabulate import tabulate
 
 from streamer.gate import READABLE, assess
-from streamer.picture import Pixels
-from streamer.stills import read_picture, stills_below
-from trainer import degrade
+from streamer.pixels import Pixels
+from streamer.sources.stills import read_picture, stills_below
+from trainer.augment import degrade
 
 from .clutter import CHANGES
 from .finished import Look

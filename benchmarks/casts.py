@@ -16,12 +16,12 @@ import numpy as np
 from tabulate import tabulate
 
 from streamer.gate import NO_CAST, READABLE, assess, colour_of, is_yellow
-from streamer.model import Model
-from streamer.picture import Box, Pixels, resize
-from streamer.stills import read_picture, stills_below
-from trainer import degrade
+from streamer.model.loaded import Model
+from streamer.pixels import Box, Pixels, resize
+from streamer.sources.stills import read_picture, stills_below
+from trainer.augment import degrade
 from trainer.cast import fit_cast
-from trainer.metrics import qwk
+from trainer.evaluation.metrics import qwk
 
 from .stand_in import stills_in
 

@@ -13,11 +13,11 @@ import numpy as np
 from tabulate import tabulate
 
 from streamer.gate import READABLE, assess
-from streamer.model import Model
-from streamer.picture import Pixels, resize
-from streamer.stills import crop_picture, read_picture
-from trainer import degrade
-from trainer.metrics import qwk
+from streamer.model.loaded import Model
+from streamer.pixels import Pixels, resize
+from streamer.sources.stills import crop_picture, read_picture
+from trainer.augment import degrade
+from trainer.evaluation.metrics import qwk
 
 from .outside import SIDE, views_of
 from .patches import seen_by

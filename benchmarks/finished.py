@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from streamer.picture import Pixels
-from trainer.calibrate import calibrated
-from trainer.data import Still, load_data
-from trainer.evaluate import calibration_of, load_folds
-from trainer.folds import make_folds
-from trainer.loop import fit, make_accelerator
-from trainer.predict import infer
-from trainer.recipe import Recipe
-from trainer.run import about_run
+from streamer.pixels import Pixels
+from trainer.data.folds import make_folds
+from trainer.data.layouts import Still, load_data
+from trainer.evaluation.calibrate import calibrated
+from trainer.evaluation.folds import calibration_of, load_folds
+from trainer.evaluation.predict import infer
+from trainer.recipes.schema import Recipe
+from trainer.training.loop import fit, make_accelerator
+from trainer.training.run import about_run
 
 ByFold = dict[int, list[Still]]
 Look = Callable[[Pixels], Pixels]

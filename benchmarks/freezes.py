@@ -15,11 +15,11 @@ import numpy as np
 from tabulate import tabulate
 
 from streamer.gate import READABLE
-from streamer.picture import Pixels
+from streamer.model.preparation import Preparation
 from streamer.pipeline import gated_samples
-from streamer.prepare import Preparation
-from streamer.stills import read_picture, stills_below
-from trainer import degrade
+from streamer.pixels import Pixels
+from streamer.sources.stills import read_picture, stills_below
+from trainer.augment import degrade
 
 from .stand_in import stills_in
 

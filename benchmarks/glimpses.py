@@ -12,9 +12,9 @@ from dataclasses import replace
 import numpy as np
 from tabulate import tabulate
 
-from streamer.model import Model
-from streamer.rule import Frames, Rule, judge
-from trainer.simulate import CASES, PATCH_S, STEP_S, Disease, Procedure, asks_reader, simulate
+from streamer.model.loaded import Model
+from streamer.procedure.rule import Frames, Rule, judge
+from trainer.evaluation.simulate import CASES, PATCH_S, STEP_S, Disease, Procedure, asks_reader, simulate
 
 from .outside import shifted_views
 from .stand_in import stills_in

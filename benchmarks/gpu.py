@@ -15,7 +15,7 @@ from tabulate import tabulate
 from export.targets import ensure_program
 from export.untrained import bundle_to_time
 from streamer import Grader, Settings
-from streamer.backends import NO_GPU, has_gpu
+from streamer.model.backends import NO_GPU, has_gpu
 from streamer.sources.devices import nvdec_fault
 
 from .tools import recording

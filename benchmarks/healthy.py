@@ -15,10 +15,10 @@ import numpy as np
 from tabulate import tabulate
 
 from streamer import Grader, Report, Rule, rescore
-from streamer.output.encoder import browser_video
-from streamer.picture import Pixels
-from streamer.stills import read_picture, stills_below
-from trainer.simulate import lingering_s
+from streamer.pixels import Pixels
+from streamer.reports.encoder import browser_video
+from streamer.sources.stills import read_picture, stills_below
+from trainer.evaluation.simulate import lingering_s
 
 VIDEOS, SIDE, FPS, CRF = 10, 384, 25, 28
 TURN, ZOOM = 20, 1.25  # the most, in degrees either way and as a factor

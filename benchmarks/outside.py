@@ -19,20 +19,20 @@ from tabulate import tabulate
 
 from export.parity import in_batches
 from export.targets import export_onnx
-from streamer.bundle import Bundle
 from streamer.gate import READABLE, assess
-from streamer.model import Model
-from streamer.output.log import Facts, Log
-from streamer.output.report import Report, build_report
-from streamer.picture import Pixels
+from streamer.model.bundle import Bundle
+from streamer.model.loaded import Model
+from streamer.model.unfamiliar import UNFAMILIAR, UnfamiliarStretches
+from streamer.pixels import Pixels
+from streamer.record.log import Facts, Log
+from streamer.reports.report import Report, build_report
 from streamer.scenes import LIKELY, SURE
-from streamer.stills import read_picture, read_still, stills_below
-from streamer.unfamiliar import UNFAMILIAR, UnfamiliarStretches
-from trainer import degrade
-from trainer.data import Still, load_data
+from streamer.sources.stills import read_picture, read_still, stills_below
+from trainer.adapt.cases import states_of
+from trainer.augment import degrade
+from trainer.data.layouts import Still, load_data
+from trainer.evaluation.simulate import STEP_S, simulate
 from trainer.scene_fit import add_scene_check, random_crop
-from trainer.simulate import STEP_S, simulate
-from trainer.site_data import states_of
 
 SIDE = 256
 CROPS = 24  # of each photograph

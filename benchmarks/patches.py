@@ -11,10 +11,10 @@ import cv2
 import numpy as np
 from tabulate import tabulate
 
-from streamer.model import Model
-from streamer.picture import Pixels
-from streamer.prepare import MUCOSA, Preparation
-from streamer.stills import read_picture
+from streamer.model.loaded import Model
+from streamer.model.preparation import MUCOSA, Preparation
+from streamer.pixels import Pixels
+from streamer.sources.stills import read_picture
 
 from .outside import SIDE, views_of
 from .stand_in import stills_in

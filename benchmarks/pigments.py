@@ -16,10 +16,10 @@ from tabulate import tabulate
 from streamer.blood import LIT
 from streamer.gate import READABLE, assess
 from streamer.grades import GRADES
-from streamer.model import Model
-from streamer.picture import Pixels
-from streamer.stills import read_picture, stills_below
-from trainer import degrade
+from streamer.model.loaded import Model
+from streamer.pixels import Pixels
+from streamer.sources.stills import read_picture, stills_below
+from trainer.augment import degrade
 
 from .outside import SIDE, all_crops, views_of
 from .stand_in import stills_in

@@ -11,11 +11,11 @@ import numpy as np
 from tabulate import tabulate
 
 from streamer.gate import READABLE, assess
-from streamer.model import Model
-from streamer.picture import Pixels
+from streamer.model.loaded import Model
+from streamer.pixels import Pixels
 from streamer.scenes import LIKELY, SURE
-from streamer.stills import read_picture, stills_below
-from trainer.degrade import SHIFTS
+from streamer.sources.stills import read_picture, stills_below
+from trainer.augment.degrade import SHIFTS
 
 from .outside import SIDE, crops, views_of
 

@@ -13,12 +13,12 @@ import cv2
 import numpy as np
 from tabulate import tabulate
 
-from streamer.picture import Pixels
-from streamer.prepare import equalise
-from streamer.stills import stills_below
-from trainer import degrade, scopes
-from trainer.data import Still
-from trainer.metrics import qwk
+from streamer.model.preparation import equalise
+from streamer.pixels import Pixels
+from streamer.sources.stills import stills_below
+from trainer.augment import degrade, scopes
+from trainer.data.layouts import Still
+from trainer.evaluation.metrics import qwk
 
 from .clutter import CHANGES
 from .finished import FinishedRun

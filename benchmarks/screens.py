@@ -15,11 +15,12 @@ import numpy as np
 from tabulate import tabulate
 
 from streamer.gate import READABLE, assess
-from streamer.model import Model
-from streamer.picture import THUMBNAIL, WHOLE, Box, PictureTracker, Pixels, find_picture, resize
-from streamer.stills import read_picture, read_still, stills_below
-from streamer.tissue import tissue_in
-from trainer import degrade
+from streamer.model.loaded import Model
+from streamer.picture.finding import THUMBNAIL, PictureTracker, find_picture
+from streamer.picture.tissue import tissue_in
+from streamer.pixels import WHOLE, Box, Pixels, resize
+from streamer.sources.stills import read_picture, read_still, stills_below
+from trainer.augment import degrade
 
 from .healthy import FPS, animated
 from .healthy import SIDE as VIEW

@@ -13,11 +13,11 @@ import numpy as np
 from tabulate import tabulate
 
 from streamer.grades import GRADES
-from streamer.model import Model
-from streamer.rule import Rule
+from streamer.model.loaded import Model
+from streamer.procedure.rule import Rule
 from streamer.shown import ShownGrade
-from streamer.stills import read_picture
-from trainer.simulate import Procedure, simulate
+from streamer.sources.stills import read_picture
+from trainer.evaluation.simulate import Procedure, simulate
 
 from .outside import SIDE, shifted_views, views_of
 from .sites import LOOKS

@@ -11,17 +11,17 @@ from pathlib import Path
 import numpy as np
 from tabulate import tabulate
 
-from streamer.bundle import Bundle
-from streamer.picture import Pixels
-from streamer.rule import judge
-from trainer import degrade
-from trainer.adapt import CHANCE, compare, lowered
-from trainer.data import Still, load_data
-from trainer.dataset import cached_picture
-from trainer.simulate import simulate
-from trainer.site_data import Case, case_of
-from trainer.site_grading import Grading, fit, held_out
-from trainer.weights import load_network
+from streamer.model.bundle import Bundle
+from streamer.pixels import Pixels
+from streamer.procedure.rule import judge
+from trainer.adapt.cases import Case, case_of
+from trainer.adapt.grading import Grading, fit, held_out
+from trainer.adapt.site import CHANCE, compare, lowered
+from trainer.augment import degrade
+from trainer.augment.views import cached_picture
+from trainer.data.layouts import Still, load_data
+from trainer.evaluation.simulate import simulate
+from trainer.models.weights import load_network
 
 DRAWS = 10
 LOOKS: dict[str, Callable[[Pixels], Pixels]] = {

@@ -12,12 +12,12 @@ from tabulate import tabulate
 
 from streamer.gate import READABLE, assess, is_soft
 from streamer.grades import GRADES
-from streamer.model import Model
-from streamer.output.doubts import SOFT_SHARE
-from streamer.rule import Frames, Rule, judge
-from streamer.stills import read_picture
-from trainer import degrade
-from trainer.simulate import CASES, PATCHY, alike, asks_reader
+from streamer.model.loaded import Model
+from streamer.procedure.rule import Frames, Rule, judge
+from streamer.reports.warnings import SOFT_SHARE
+from streamer.sources.stills import read_picture
+from trainer.augment import degrade
+from trainer.evaluation.simulate import CASES, PATCHY, alike, asks_reader
 
 from . import sites
 from .finished import Look

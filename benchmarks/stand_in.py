@@ -9,13 +9,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from export.targets import export_onnx
-from trainer.data import Still, load_data
-from trainer.evaluate import calibration_of
-from trainer.loop import fit, make_accelerator
-from trainer.predict import Predictions
-from trainer.recipe import load_recipe
-from trainer.run import familiarity_of
-from trainer.weights import save_bundle
+from trainer.data.layouts import Still, load_data
+from trainer.evaluation.folds import calibration_of
+from trainer.evaluation.predict import Predictions
+from trainer.models.weights import save_bundle
+from trainer.recipes.schema import load_recipe
+from trainer.training.loop import fit, make_accelerator
+from trainer.training.run import familiarity_of
 
 EPOCHS = 8
 CALIBRATES = 6  # one still in this many sets the temperature, and isn't trained on

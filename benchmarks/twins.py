@@ -11,10 +11,11 @@ import cv2
 import numpy as np
 from tabulate import tabulate
 
-from streamer.picture import WHOLE, Box, PictureTracker, Pixels, find_picture, twin_of
-from streamer.rule import Rule
-from streamer.stills import read_picture, stills_below
-from trainer import degrade
+from streamer.picture.finding import PictureTracker, find_picture, twin_of
+from streamer.pixels import WHOLE, Box, Pixels
+from streamer.procedure.rule import Rule
+from streamer.sources.stills import read_picture, stills_below
+from trainer.augment import degrade
 
 from .healthy import SIDE
 from .screens import GAPS, HEIGHT, VIDEOS, WIDTH, box_at, draw, looks_at, misses

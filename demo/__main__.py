@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from streamer.backends import NAMES
 from streamer.errors import GraderError, exit_status, needs
+from streamer.model.backends import NAMES
 
 
 def main(argv: Sequence[str] | None = None) -> int:

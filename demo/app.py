@@ -10,7 +10,7 @@ from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
 
-from streamer.output.page import TEMPLATES
+from streamer.reports.page import TEMPLATES
 
 from .live import LiveTab
 from .recording import RecordingTab

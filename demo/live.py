@@ -12,8 +12,8 @@ from typing import Any
 import gradio as gr
 
 from streamer import GraderError, Reading, Report, Settings
-from streamer.output.pictures import data_url
-from streamer.picture import Pixels
+from streamer.pixels import Pixels
+from streamer.record.pictures import data_url
 
 from .views import panel, problem, view
 from .visits import Live, Offer

@@ -9,9 +9,9 @@ from typing import Any
 import gradio as gr
 
 from streamer import GraderError, Reading, Settings, sample
-from streamer.output.annotate import annotate
-from streamer.output.page import page_context
-from streamer.output.publish import ANNOTATED, load_run
+from streamer.reports.annotate import annotate
+from streamer.reports.page import page_context
+from streamer.reports.publish import ANNOTATED, load_run
 
 from .results_zip import downloads
 from .views import panel, problem, view

@@ -5,11 +5,11 @@ import zipfile
 from pathlib import Path, PurePosixPath
 
 from streamer import GraderError
-from streamer.output.fhir import write_fhir
-from streamer.output.log import FACTS, FRAMES
-from streamer.output.pictures import PICTURES
-from streamer.output.publish import ANNOTATED, FHIR, OUTPUT_FILES, PAGE, REPORT
-from streamer.output.review import REVIEW
+from streamer.record.log import FACTS, FRAMES
+from streamer.record.pictures import PICTURES
+from streamer.record.review import REVIEW
+from streamer.reports.fhir import write_fhir
+from streamer.reports.publish import ANNOTATED, FHIR, OUTPUT_FILES, PAGE, REPORT
 
 MAX_UNPACKED = 1_000_000_000
 

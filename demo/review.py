@@ -11,11 +11,11 @@ import gradio as gr
 
 from streamer import GraderError
 from streamer.grades import GRADES
-from streamer.output.page import page_context
-from streamer.output.pictures import Pictures, data_url
-from streamer.output.publish import load_run, publish
-from streamer.output.review import SEGMENTS, Review, Span
-from streamer.output.training_data import export_reviewed
+from streamer.record.pictures import Pictures, data_url
+from streamer.record.review import SEGMENTS, Review, Span
+from streamer.reports.page import page_context
+from streamer.reports.publish import load_run, publish
+from streamer.reports.training_data import export_reviewed
 
 from .results_zip import downloads, unpack
 from .views import panel, problem, view

@@ -3,7 +3,7 @@
 import gradio as gr
 
 from streamer import GraderError
-from streamer.output.pictures import data_url
+from streamer.record.pictures import data_url
 
 from .views import panel, problem, view
 from .visits import Offer

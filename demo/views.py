@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from streamer.errors import describe
-from streamer.output.page import templates
+from streamer.reports.page import templates
 
 HERE = Path(__file__).with_name("templates")
 

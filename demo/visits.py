@@ -11,9 +11,9 @@ from queue import Queue
 import gradio as gr
 
 from streamer import Grader, GraderError, Reading, Settings
-from streamer.output.log import FRAMES
-from streamer.output.review import Review
-from streamer.picture import Pixels
+from streamer.pixels import Pixels
+from streamer.record.log import FRAMES
+from streamer.record.review import Review
 from streamer.sources.source import Source
 
 KEPT_AFTER_LEAVING_S = 3600

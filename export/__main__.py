@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from streamer.bundle import DEFAULT, Bundle
 from streamer.errors import exit_status, needs
+from streamer.model.bundle import DEFAULT, Bundle
 
 TARGETS = ("onnx", "tensorrt", "tensorrt-rtx", "torch-tensorrt", "torch")
 

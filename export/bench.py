@@ -18,10 +18,10 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from streamer.backends import NO_GPU, has_gpu, open_backend
-from streamer.bundle import ONNX, Bundle
 from streamer.errors import GraderError, describe
-from streamer.picture import Pixels
+from streamer.model.backends import NO_GPU, has_gpu, open_backend
+from streamer.model.bundle import ONNX, Bundle
+from streamer.pixels import Pixels
 from trainer.models.sop import SOPHead, factors, literal
 
 from .deploy import Deployed
@@ -114,7 +114,7 @@ def _runner(bundle: Bundle, backend: str) -> Timed | None:
 
 def _onnx(bundle: Bundle, precision: str) -> Timed:
     """The bundle's own graph, or one made for timing alone: random weights can't pass INT8's check."""
-    from streamer.backends.onnx import Session
+    from streamer.model.backends.onnx import Session
 
     from .quantise import quantise
 

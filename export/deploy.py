@@ -9,13 +9,13 @@ from timm.models.pvt_v2 import MlpWithDepthwiseConv
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from streamer.backends.base import Outputs
-from streamer.bundle import Bundle
-from streamer.picture import Pixels
+from streamer.model.backends.base import Outputs
+from streamer.model.bundle import Bundle
+from streamer.pixels import Pixels
 from trainer.models.base import normalise
 from trainer.models.sop import SOPHead
+from trainer.models.weights import load_network
 from trainer.scene_check import SceneCheck, moments_of
-from trainer.weights import load_network
 
 
 class Deployed(nn.Module):

@@ -8,9 +8,9 @@ import numpy as np
 
 from streamer import sample
 from streamer.errors import GraderError
-from streamer.picture import Pixels
-from streamer.prepare import Preparation
-from streamer.stills import is_still, prepared_still, stills_below
+from streamer.model.preparation import Preparation
+from streamer.pixels import Pixels
+from streamer.sources.stills import is_still, prepared_still, stills_below
 
 MOST = 600
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from streamer.backends.base import MAX_BATCH
-from streamer.bundle import INPUT
+from streamer.model.backends.base import MAX_BATCH
+from streamer.model.bundle import INPUT
 
 from .deploy import Deployed
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamer.backends.base import Outputs, Runner
-from streamer.picture import Pixels
-from streamer.prepare import Preparation
+from streamer.model.backends.base import Outputs, Runner
+from streamer.model.preparation import Preparation
+from streamer.model.unfamiliar import score_errors
+from streamer.pixels import Pixels
 from streamer.scenes import SURE
-from streamer.unfamiliar import score_errors
 
 from .frames import extreme_frames, synthetic_frames
 

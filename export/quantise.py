@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-import streamer.backends.onnx  # noqa: F401  (turns ONNX Runtime's telemetry off before it loads)
+import streamer.model.backends.onnx  # noqa: F401  (turns ONNX Runtime's telemetry off before it loads)
 
 # isort: split
 from onnxruntime import quantization
 
-from streamer.bundle import INPUT
-from streamer.picture import Pixels
+from streamer.model.bundle import INPUT
+from streamer.pixels import Pixels
 
 from .graphs import FEATURES
 

@@ -6,13 +6,13 @@ from dataclasses import asdict
 import torch
 from safetensors.numpy import save
 
-from streamer.backends import NO_GPU, has_gpu, open_backend
-from streamer.backends.base import Runner
-from streamer.backends.verify import probe_fault
-from streamer.bundle import INPUT, ONNX, PROBE, PROGRAM, Bundle
 from streamer.errors import GraderError
 from streamer.files import replacing, write_bytes
-from streamer.picture import Pixels
+from streamer.model.backends import NO_GPU, has_gpu, open_backend
+from streamer.model.backends.base import Runner
+from streamer.model.backends.verify import probe_fault
+from streamer.model.bundle import INPUT, ONNX, PROBE, PROGRAM, Bundle
+from streamer.pixels import Pixels
 
 from .deploy import Deployed
 from .frames import synthetic_frames
@@ -24,7 +24,7 @@ CALIBRATION_FRAMES = 100  # at most a third of the real frames; the check uses t
 
 def export_onnx(bundle: Bundle, real: Pixels | None, precisions: tuple[str, ...] = ("fp32", "int8", "fp16")) -> None:
     """FP32 must pass. INT8 or FP16 is left out if it fails, and the streamer then runs FP32."""
-    from streamer.backends.onnx import Session
+    from streamer.model.backends.onnx import Session
 
     from .half import with_rounding
     from .quantise import quantise
@@ -51,8 +51,8 @@ def export_onnx(bundle: Bundle, real: Pixels | None, precisions: tuple[str, ...]
 
 def export_engine(bundle: Bundle, real: Pixels | None, name: str) -> None:
     """`tensorrt-rtx` builds without a GPU. With one, the engine is also run against the reference."""
-    from streamer.backends.engines import PORTABLE, build_engine, engine_name, library
-    from streamer.backends.tensorrt import gpu_key
+    from streamer.model.backends.engines import PORTABLE, build_engine, engine_name, library
+    from streamer.model.backends.tensorrt import gpu_key
 
     if name == "tensorrt" and not has_gpu():
         raise GraderError(f"--to tensorrt builds for the GPU at hand, and {NO_GPU}; --to tensorrt-rtx needs none")
@@ -71,7 +71,7 @@ def export_engine(bundle: Bundle, real: Pixels | None, name: str) -> None:
 
 def export_torch(bundle: Bundle, real: Pixels | None, compiled: bool = False) -> None:
     """FP16 for a GPU and FP32 for the CPU. torch-tensorrt compiles the FP16 program when it is loaded."""
-    from streamer.backends.torch import CpuProgram
+    from streamer.model.backends.torch import CpuProgram
 
     if compiled and not (has_gpu() and importlib.util.find_spec("torch_tensorrt")):
         raise GraderError(

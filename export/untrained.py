@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 
-from streamer.bundle import MANIFEST, Bundle
-from streamer.prepare import Preparation
-from trainer.familiarity import Familiarity
+from streamer.model.bundle import MANIFEST, Bundle
+from streamer.model.preparation import Preparation
 from trainer.models import build
 from trainer.models.base import normalise
-from trainer.weights import save_bundle
+from trainer.models.familiarity import Familiarity
+from trainer.models.weights import save_bundle
 
 from .frames import synthetic_frames
 

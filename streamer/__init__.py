@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from .errors import GraderError
     from .grader import Grader
     from .images import StillGrade
-    from .output.publish import rescore
-    from .output.report import Report
-    from .output.run import Reading
-    from .rule import Rule
+    from .procedure.rule import Rule
+    from .record.writer import Reading
+    from .reports.publish import rescore
+    from .reports.report import Report
     from .settings import Settings
 
 __all__ = ["Grader", "GraderError", "Reading", "Report", "Rule", "Settings", "StillGrade", "rescore"]
@@ -22,12 +22,12 @@ __all__ = ["Grader", "GraderError", "Reading", "Report", "Rule", "Settings", "St
 _HOMES = {
     "Grader": "grader",
     "GraderError": "errors",
-    "Reading": "output.run",
-    "Report": "output.report",
-    "Rule": "rule",
+    "Reading": "record.writer",
+    "Report": "reports.report",
+    "Rule": "procedure.rule",
     "Settings": "settings",
     "StillGrade": "images",
-    "rescore": "output.publish",
+    "rescore": "reports.publish",
 }
 
 

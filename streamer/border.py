@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .picture import Pixels
-from .pixels import brightest_of
+from .pixels import Pixels, brightest_of
 
 _BLACK = 32  # the brightest corner that counts as black; a recorder may raise it to 16 and tint it
 _NOISE = 12

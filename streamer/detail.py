@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from .picture import Pixels
+from .pixels import Pixels
 
 _RANKS = np.array([0.5, 0.8, 0.95])  # vessels and edges stand out in the sharpest twentieth, and grain doesn't
 _MEDIAN, _UPPER, _PEAK = range(3)

@@ -7,10 +7,10 @@ import numpy as np
 
 from .blood import LIT, bloodless_share, contrast, light_gains, shows_colour, squareness
 from .detail import Detail, Region, detail_of
-from .freeze import Stillness
 from .insets import InsetSearch
-from .picture import Pixels, resize
+from .picture.freeze import Stillness
 from .pigments import Pigments, pigments_of
+from .pixels import Pixels, resize
 from .sharpness import blur_test
 
 READABLE = "readable"

@@ -11,14 +11,14 @@ from .images import StillGrade, grade_stills
 from .live.feed import Feed
 from .live.room import Room
 from .live.watch import watch
-from .model import Model
-from .output.report import Report
-from .output.run import Reading
-from .picture import Pixels
+from .model.loaded import Model
 from .pipeline import analyse_recording
+from .pixels import Pixels
+from .record.writer import Reading
+from .reports.report import Report
 from .settings import Settings
 from .sources.source import Source
-from .stills import SUFFIXES, stills_below
+from .sources.stills import SUFFIXES, stills_below
 from .tables import write_table
 
 LiveSource = str | Path | Iterable[Pixels]

@@ -7,14 +7,15 @@ from pathlib import Path
 
 from .errors import GraderError
 from .gate import READABLE, assess
-from .intake import Sample, classify
-from .model import Model
-from .output.pictures import with_heat
-from .picture import WHOLE, Pixels, box_of, crop_of, find_picture, resize, twin_of
+from .model.loaded import Model
+from .model.unfamiliar import UNFAMILIAR
+from .picture.finding import box_of, crop_of, find_picture, twin_of
+from .picture.preprocess import Sample, classify
+from .pixels import WHOLE, Pixels, resize
+from .record.pictures import with_heat
 from .scenes import SceneGate
 from .settings import Settings
-from .stills import read_still
-from .unfamiliar import UNFAMILIAR
+from .sources.stills import read_still
 
 log = logging.getLogger("streamer")
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .border import surround_of
-from .picture import Pixels, resize
-from .tiles import steps_of
+from .picture.tiles import steps_of
+from .pixels import Pixels, resize
 
 _SIDE = 256  # lengths are pixels of a picture of this size
 _SHORTEST, _LONGEST = 28, 132

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from .picture import Pixels
+from .pixels import Pixels
 
 _WIDEST = 1 / 15  # of the view's side; what is wider is dye, stool or the lumen
 _SMALLEST = 1 / 1200  # of its area; what is smaller is the fringe of a glint

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from .errors import GraderError
-from .intake import Intake, Sample, classify
-from .model import Model
-from .output.report import Report
-from .output.run import Reading, Run, refuse_to_overwrite
-from .picture import Pixels
-from .prepare import Preparation
+from .model.loaded import Model
+from .model.preparation import Preparation
+from .picture.preprocess import Intake, Sample, classify
+from .pixels import Pixels
+from .record.writer import Reading, Run, refuse_to_overwrite
+from .reports.report import Report
 from .scenes import SceneGate
 from .settings import Settings
 from .sources.clock import Sampler

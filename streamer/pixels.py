@@ -35,6 +35,15 @@ class Box(NamedTuple):
         return image[top:bottom, left:right]
 
 
+WHOLE = Box()
+
+
+def resize(image: Pixels, width: int, height: int) -> Pixels:
+    """Resize without aliasing. Area averaging is only worth its cost for a strong reduction."""
+    strong = image.shape[1] > 1.5 * width or image.shape[0] > 1.5 * height
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if strong else cv2.INTER_LINEAR)
+
+
 def brightest_of(image: Pixels) -> Pixels:
     """Each pixel's largest channel, many times as fast as `image.max(2)`."""
     red, green, blue = cv2.split(image)

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from .picture import Pixels
+from .pixels import Pixels
 
 NAME = "synthetic-sample.mp4"
 NOTE = "This procedure is synthetic: a drawing, not a patient. Its grade only shows how the product works."
@@ -89,7 +89,7 @@ def frames(script: tuple[tuple[float, int | str], ...] = SCRIPT, fps: float = 25
 
 
 def render(folder: Path) -> Path:
-    from .output.encoder import browser_video
+    from .reports.encoder import browser_video
 
     with browser_video(folder / NAME, 720, 480) as write:
         for index, frame in enumerate(frames()):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `export` reads the bars on machines without PyAV
-    from .intake import Sample
+    from .picture.preprocess import Sample
 
 SURE = 0.98  # a frame whose scene score is above this is set aside
 LIKELY = 0.5  # and one above this, for `HOLD_S` after a frame that was surely no endoscope picture

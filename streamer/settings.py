@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from .errors import GraderError
-from .rule import Rule
+from .procedure.rule import Rule
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from .grades import GRADES
-from .rule import Rule
-from .smoothing import Smoother
+from .procedure.rule import Rule
+from .procedure.smoothing import Smoother
 
 _VIEW_S = 2.5  # a view counts once, however many frames it has
 _SURE = 0.8  # no grade is shown where milder ones, or worse ones, have this probability together

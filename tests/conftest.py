@@ -8,7 +8,7 @@ import pytest
 
 
 def pytest_runtest_setup(item):
-    from streamer.backends import has_gpu
+    from streamer.model.backends import has_gpu
 
     present = {
         "gpu": has_gpu,
@@ -67,7 +67,7 @@ def report_of(tmp_path):
     """The report on a log that `helpers.write_log` makes from a script."""
     from helpers import write_log
 
-    from streamer.output.publish import load_run
+    from streamer.reports.publish import load_run
 
     return lambda script, **options: load_run(write_log(tmp_path, script, **options))[1]
 

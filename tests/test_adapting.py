@@ -10,14 +10,14 @@ from helpers import rows_in
 from media import write_video
 
 from streamer import Grader, GraderError, Rule, sample
-from streamer.bundle import Bundle
+from streamer.model.bundle import Bundle
 from trainer.__main__ import main
-from trainer.adapt import advice, compare
-from trainer.data import Still, load_data
-from trainer.site_data import Case, read_case
-from trainer.site_fit import Correction
-from trainer.site_grading import PARTS, Grading, fit, held_out, splits
-from trainer.weights import load_network
+from trainer.adapt.cases import Case, read_case
+from trainer.adapt.correction import Correction
+from trainer.adapt.grading import PARTS, Grading, fit, held_out, splits
+from trainer.adapt.site import advice, compare
+from trainer.data.layouts import Still, load_data
+from trainer.models.weights import load_network
 
 START = Grading({"temperature": 1.0, "bias": [0, 0, 0, 0]}, Rule(), Correction(np.zeros((4, 9)), np.zeros(4)))
 

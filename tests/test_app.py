@@ -13,7 +13,7 @@ from media import procedure, write_video
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from streamer.bundle import Bundle
+from streamer.model.bundle import Bundle
 
 pytestmark = pytest.mark.program("chromium")
 expect.set_options(timeout=90_000)

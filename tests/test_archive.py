@@ -17,7 +17,7 @@ from streamer import GraderError, Settings
 from streamer._cli.main import main
 from streamer.archive.agreement import read_readers, write_agreement
 from streamer.archive.jobs import Job, find_recordings, result_folder
-from streamer.bundle import Bundle
+from streamer.model.bundle import Bundle
 
 EXPECTED = {
     "'=sum.mp4": ("complete", "3"),

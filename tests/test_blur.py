@@ -13,9 +13,10 @@ from benchmarks.blur import RECORDERS, VIEWS, readable, red_out
 from streamer import sample
 from streamer.gate import READABLE, assess, detail_in
 from streamer.sharpness import BlurTest
-from streamer.stills import read_picture
-from trainer import degrade, sharpness
-from trainer.data import Fold, load_data
+from streamer.sources.stills import read_picture
+from trainer import sharpness
+from trainer.augment import degrade
+from trainer.data.layouts import Fold, load_data
 
 SHARP = [name for name in VIEWS if name.startswith("sharp")]
 

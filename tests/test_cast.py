@@ -11,11 +11,11 @@ from media import write_video
 from PIL import Image
 
 from streamer import Grader, GraderError, rescore, sample
-from streamer.bundle import DEFAULT, Bundle
 from streamer.gate import NO_CAST, READABLE, assess
-from streamer.stills import read_picture, read_still
-from trainer import degrade
+from streamer.model.bundle import DEFAULT, Bundle
+from streamer.sources.stills import read_picture, read_still
 from trainer.__main__ import main
+from trainer.augment import degrade
 from trainer.cast import fit_cast
 
 DRAWINGS = [sample.picture(index % 4, 1.3 * index, 256) for index in range(12)]

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from streamer.stills import read_still
-from trainer import cautions
+from streamer.sources.stills import read_still
 from trainer.__main__ import main
-from trainer.data import Still
-from trainer.degrade import defocus
-from trainer.evaluate import summarise
-from trainer.predict import Predictions
+from trainer.augment.degrade import defocus
+from trainer.data.layouts import Still
+from trainer.evaluation import cautions
+from trainer.evaluation.folds import summarise
+from trainer.evaluation.predict import Predictions
 
 
 def graded(counts, patients=100):

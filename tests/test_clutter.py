@@ -15,16 +15,16 @@ from benchmarks.clutter import CHANGES, with_real_corners
 from benchmarks.patches import seen_by
 from streamer import GraderError, sample
 from streamer.border import border_of
-from streamer.bundle import Bundle
-from streamer.prepare import Preparation
-from streamer.stills import read_picture
-from trainer import degrade
-from trainer.clutter import add_clutter
-from trainer.data import load_data
-from trainer.dataset import Augmented
-from trainer.loop import fit, make_accelerator
-from trainer.recipe import Augmentation, load_recipe
-from trainer.teacher import as_taught
+from streamer.model.bundle import Bundle
+from streamer.model.preparation import Preparation
+from streamer.sources.stills import read_picture
+from trainer.augment import degrade
+from trainer.augment.clutter import add_clutter
+from trainer.augment.views import Augmented
+from trainer.data.layouts import load_data
+from trainer.recipes.schema import Augmentation, load_recipe
+from trainer.training.loop import fit, make_accelerator
+from trainer.training.teacher import as_taught
 
 WALL = degrade.noise(np.full((256, 256, 3), (170, 100, 80), np.uint8), 6)
 CHANGED = [pytest.param(name, marks=[LIMIT] if name == "haze" else []) for name in CHANGES]

@@ -12,7 +12,7 @@ from media import procedure
 from PIL import Image
 
 from streamer._cli.main import main
-from streamer.backends import has_gpu
+from streamer.model.backends import has_gpu
 
 
 def test_the_sample_says_that_it_is_synthetic_and_needs_no_torch(tmp_path):

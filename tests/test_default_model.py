@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from streamer.bundle import Bundle
-from trainer.recipe import Recipe, load_recipe
+from streamer.model.bundle import Bundle
+from trainer.recipes.schema import Recipe, load_recipe
 
 
 def test_it_was_trained_by_its_recipe():

@@ -11,10 +11,10 @@ from PIL import Image
 from pydicom import uid
 
 from streamer import GraderError, sample
-from streamer.bundle import Bundle
-from streamer.stills import read_still
+from streamer.model.bundle import Bundle
+from streamer.sources.stills import read_still
 from trainer.__main__ import main
-from trainer.data import load_data
+from trainer.data.layouts import load_data
 
 PICTURE = sample.picture(3, 1.0, 256)[:220]
 COLOUR = {"SamplesPerPixel": 3, "BitsAllocated": 8, "BitsStored": 8, "HighBit": 7, "PixelRepresentation": 0}

@@ -3,11 +3,11 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from streamer.rule import Frames, Rule, judge
-from trainer.calibrate import calibrated, calibration_error, fit_temperature
-from trainer.familiarity import Familiarity
-from trainer.metrics import figures, intervals
-from trainer.simulate import PATCH_S, STEP_S, Procedure, compare_rules, fit_rule, simulate
+from streamer.procedure.rule import Frames, Rule, judge
+from trainer.evaluation.calibrate import calibrated, calibration_error, fit_temperature
+from trainer.evaluation.metrics import figures, intervals
+from trainer.evaluation.simulate import PATCH_S, STEP_S, Procedure, compare_rules, fit_rule, simulate
+from trainer.models.familiarity import Familiarity
 
 
 def test_figures_by_hand():

@@ -23,13 +23,13 @@ from export.quantise import quantise
 from export.targets import export_onnx
 from export.untrained import untrained_bundle
 from streamer import Grader, GraderError
-from streamer.backends import engines, has_gpu, open_backend
-from streamer.backends.cuda import pieces
-from streamer.backends.onnx import Session
-from streamer.backends.torch import load_program
-from streamer.backends.verify import probe_fault, verify
-from streamer.bundle import ONNX, PROGRAM, Bundle
-from trainer.explain import grad_cam
+from streamer.model.backends import engines, has_gpu, open_backend
+from streamer.model.backends.cuda import pieces
+from streamer.model.backends.onnx import Session
+from streamer.model.backends.torch import load_program
+from streamer.model.backends.verify import probe_fault, verify
+from streamer.model.bundle import ONNX, PROGRAM, Bundle
+from trainer.evaluation.explain import grad_cam
 from trainer.models.base import normalise
 from trainer.models.sop import SOPHead
 from trainer.scene_check import moments_of

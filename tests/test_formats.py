@@ -10,12 +10,12 @@ import torch
 from helpers import report_in, rows_in
 
 from streamer import rescore
-from streamer.bundle import Bundle
-from streamer.output.pictures import Pictures
-from streamer.output.publish import load_run
-from streamer.output.review import Review
+from streamer.model.bundle import Bundle
+from streamer.record.pictures import Pictures
+from streamer.record.review import Review
+from streamer.reports.publish import load_run
 from trainer.__main__ import main
-from trainer.recipe import Recipe
+from trainer.recipes.schema import Recipe
 
 pytestmark = pytest.mark.parametrize(
     "sample", sorted(Path(__file__).with_name("formats").iterdir()), ids=lambda path: path.name

@@ -8,8 +8,8 @@ from benchmarks import freezes
 from benchmarks.freezes import RECORDERS, SIDE, STEADY, frozen_share
 from streamer import sample
 from streamer.gate import READABLE, Gate
-from streamer.stills import read_picture
-from trainer import degrade
+from streamer.sources.stills import read_picture
+from trainer.augment import degrade
 
 NOISY = ["at CRF 35, with grain", "strong grain", "flicker", "a hum bar"]
 MUCOSA = sample.picture(3, 1.0, 256)

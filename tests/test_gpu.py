@@ -13,8 +13,8 @@ from export.deploy import Deployed
 from export.frames import extreme_frames, synthetic_frames
 from export.targets import export_engine, export_torch
 from export.untrained import untrained_bundle
-from streamer.backends import open_backend
-from streamer.bundle import Bundle
+from streamer.model.backends import open_backend
+from streamer.model.bundle import Bundle
 from trainer.models.sop import SOPHead
 
 pytestmark = pytest.mark.gpu
@@ -54,11 +54,11 @@ def test_the_sop_trains_under_fp16_autocast():
 def test_training_learns_and_its_bundle_gives_the_same_logits_on_a_cpu(precision, teacher, request, tmp_path):
     for module in ("accelerate", "av", "matplotlib", "pydantic", "sklearn", "tabulate"):
         pytest.importorskip(module)
-    from trainer.data import load_data
-    from trainer.predict import Predictions, infer
-    from trainer.recipe import Recipe
-    from trainer.run import train
-    from trainer.weights import load_network
+    from trainer.data.layouts import load_data
+    from trainer.evaluation.predict import Predictions, infer
+    from trainer.models.weights import load_network
+    from trainer.recipes.schema import Recipe
+    from trainer.training.run import train
 
     how = {"preparation": {"size": 64}, "optimiser": {"lr": 2e-3, "average": 0.5}, "epochs": 20, "batch": 8, "folds": 4}
     how["teacher"] = teacher

@@ -7,8 +7,8 @@ from media import FPS, write_video
 
 from benchmarks import glimpses
 from streamer import GraderError, Rule, rescore, sample
-from streamer.rule import judge
-from trainer import simulate
+from streamer.procedure.rule import judge
+from trainer.evaluation import simulate
 
 GLIMPSED = [(120, 0), *[(2, 3), (6, "red_out")] * 6, (120, 0)]
 

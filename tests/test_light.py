@@ -10,9 +10,9 @@ from media import ON_SCREEN, on_screen, write_video
 from benchmarks.casts import CASTS
 from streamer import sample
 from streamer.gate import READABLE, assess
-from streamer.picture import find_picture
-from streamer.stills import read_picture
-from trainer import degrade
+from streamer.picture.finding import find_picture
+from streamer.sources.stills import read_picture
+from trainer.augment import degrade
 
 DRAWINGS = [sample.picture(1 + index % 3, 1.3 * index, 256) for index in range(8)]
 LIGHTS = {

@@ -4,11 +4,12 @@ import torch.nn.functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
 from streamer import GraderError
-from trainer import create_model, losses
-from trainer.depthwise import keep_slow_layers_in_fp32
-from trainer.explain import fusion_maps, grad_cam
+from trainer import create_model
+from trainer.evaluation.explain import fusion_maps, grad_cam
 from trainer.models.sop import SOPHead, literal
-from trainer.recipe import Loss
+from trainer.recipes.schema import Loss
+from trainer.training import losses
+from trainer.training.depthwise import keep_slow_layers_in_fp32
 
 
 @pytest.fixture(autouse=True)

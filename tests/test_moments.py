@@ -9,10 +9,10 @@ from helpers import write_log
 from media import FPS, write_video
 
 from streamer import Rule, Settings, rescore, sample
-from streamer.moments import LENGTH_S, MOST
-from streamer.output.page import page_context
-from streamer.output.publish import load_run
-from streamer.output.review import Review, Span
+from streamer.procedure.moments import LENGTH_S, MOST
+from streamer.record.review import Review, Span
+from streamer.reports.page import page_context
+from streamer.reports.publish import load_run
 
 SEVERE = (0.005, 0.025, 0.39, 0.58)
 

@@ -7,7 +7,7 @@ from test_recordings import FORMS, severities
 
 from streamer import GraderError, Settings
 from streamer._cli.main import main
-from streamer.backends import has_gpu
+from streamer.model.backends import has_gpu
 
 OTHER_CODECS = {
     "vp9.webm": {"codec": "libvpx-vp9", "options": {"deadline": "realtime"}},

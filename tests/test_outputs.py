@@ -12,12 +12,12 @@ from helpers import report_in, rows_in, write_log
 
 from streamer import GraderError, Settings, rescore
 from streamer._cli.main import main
-from streamer.output.evidence import choose_evidence
-from streamer.output.fhir import write_fhir
-from streamer.output.pictures import Pictures
-from streamer.output.publish import load_run
-from streamer.output.review import Review, Span
-from streamer.output.training_data import export_reviewed
+from streamer.record.pictures import Pictures
+from streamer.record.review import Review, Span
+from streamer.reports.evidence import choose_evidence
+from streamer.reports.fhir import write_fhir
+from streamer.reports.publish import load_run
+from streamer.reports.training_data import export_reviewed
 
 
 def test_the_page_is_self_contained_and_names_stay_text(grader, video, tmp_path):
@@ -118,7 +118,7 @@ def test_fhir_gives_an_ungradable_run_no_value(tmp_path):
 
 
 def test_only_what_a_reader_graded_becomes_training_data(run, tmp_path):
-    from trainer.data import check_readable, load_data
+    from trainer.data.layouts import check_readable, load_data
 
     with pytest.raises(GraderError, match="no frame has a reader's grade"):
         export_reviewed(run, tmp_path / "data")

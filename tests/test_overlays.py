@@ -11,20 +11,20 @@ from media import write_video
 from benchmarks.clutter import CHANGES
 from streamer import Settings, sample
 from streamer.border import border_of, surround_of
-from streamer.bundle import Bundle
 from streamer.gate import READABLE, Gate
 from streamer.insets import insets_of
-from streamer.intake import Intake
 from streamer.marks import without_marks
-from streamer.picture import resize
-from streamer.prepare import Preparation
-from streamer.stills import read_picture
-from trainer import degrade
-from trainer.data import load_data
-from trainer.predict import CLEAN, Predictions, infer
-from trainer.recipe import load_recipe
-from trainer.run import train
-from trainer.weights import load_network
+from streamer.model.bundle import Bundle
+from streamer.model.preparation import Preparation
+from streamer.picture.preprocess import Intake
+from streamer.pixels import resize
+from streamer.sources.stills import read_picture
+from trainer.augment import degrade
+from trainer.data.layouts import load_data
+from trainer.evaluation.predict import CLEAN, Predictions, infer
+from trainer.models.weights import load_network
+from trainer.recipes.schema import load_recipe
+from trainer.training.run import train
 
 WALL = degrade.noise(np.full((256, 256, 3), (170, 100, 80), np.uint8), 6)
 ALL = np.full((256, 256), 255, np.uint8)

@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 
-from streamer.prepare import Preparation
-from trainer.data import Still
-from trainer.dataset import Augmented
-from trainer.losses import total_loss
-from trainer.recipe import Augmentation
-from trainer.scenes import keep_patch
+from streamer.model.preparation import Preparation
+from trainer.augment.patches import keep_patch
+from trainer.augment.views import Augmented
+from trainer.data.layouts import Still
+from trainer.recipes.schema import Augmentation
+from trainer.training.losses import total_loss
 
 WALL = np.full((96, 96, 3), (180, 120, 100), np.uint8)
 SHOWN = np.full((96, 96), 255, np.uint8)

@@ -5,12 +5,13 @@ import pytest
 from media import procedure
 
 from streamer import sample
-from streamer.bundle import Bundle
 from streamer.gate import READABLE, Gate, assess
-from streamer.picture import Box, PictureTracker, find_picture, resize
-from streamer.prepare import Preparation
-from streamer.stills import read_picture
-from trainer import degrade
+from streamer.model.bundle import Bundle
+from streamer.model.preparation import Preparation
+from streamer.picture.finding import PictureTracker, find_picture
+from streamer.pixels import Box, resize
+from streamer.sources.stills import read_picture
+from trainer.augment import degrade
 
 MUCOSA = sample.picture(2, 1.0, 256)
 WARM = (1, 0.85, 0.75)  # a room's lamps, through a processor balanced for its own

@@ -13,10 +13,11 @@ from benchmarks import pigments as benchmark
 from benchmarks.pigments import narrow_band, sprayed
 from streamer import Settings, sample
 from streamer.gate import OUTSIDE, READABLE, assess
-from streamer.picture import Box, find_picture, resize
-from streamer.stills import read_picture, read_still
-from trainer import degrade
-from trainer.data import load_data
+from streamer.picture.finding import find_picture
+from streamer.pixels import Box, resize
+from streamer.sources.stills import read_picture, read_still
+from trainer.augment import degrade
+from trainer.data.layouts import load_data
 
 DRAWINGS = [sample.picture(1 + index % 3, 1.3 * index, 256) for index in range(8)]
 UNGRADED = {"dye": partial(sprayed, depth=0.7), "other_light": partial(narrow_band, green=1.1)}

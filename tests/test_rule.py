@@ -5,7 +5,7 @@ import pytest
 from helpers import likely, report_in, write_log
 
 from streamer import GraderError, Rule, rescore
-from streamer.bundle import Bundle
+from streamer.model.bundle import Bundle
 
 
 def noisy(grade, minutes, seed, wrong=0.08):

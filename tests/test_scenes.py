@@ -15,20 +15,20 @@ from sklearn.datasets import load_sample_image
 from export.deploy import Deployed
 from export.parity import Reference
 from streamer import GraderError, Settings, sample
-from streamer.backends.verify import verify
-from streamer.bundle import SCENES, WEIGHTS, Bundle
 from streamer.gate import READABLE, assess
-from streamer.intake import Sample
-from streamer.model import Model
-from streamer.output.publish import load_run
-from streamer.picture import resize
+from streamer.model.backends.verify import verify
+from streamer.model.bundle import SCENES, WEIGHTS, Bundle
+from streamer.model.loaded import Model
+from streamer.picture.preprocess import Sample
+from streamer.pixels import resize
+from streamer.reports.publish import load_run
 from streamer.scenes import LIKELY, SURE, SceneGate
-from streamer.stills import read_picture
-from trainer import degrade
+from streamer.sources.stills import read_picture
 from trainer.__main__ import main
-from trainer.data import Still
+from trainer.adapt.cases import Case, without_scenes
+from trainer.augment import degrade
+from trainer.data.layouts import Still
 from trainer.scene_check import SceneCheck
-from trainer.site_data import Case, without_scenes
 
 SCENE = "not_endoscope"
 PLAIN = SceneCheck(torch.ones(1), torch.tensor(0.0))  # a frame's one moment is its log-odds

@@ -7,13 +7,13 @@ from PIL import Image
 
 from benchmarks.scopes import LOOKS, main
 from streamer import sample
-from streamer.stills import read_picture
-from trainer import scopes
-from trainer.data import load_data
-from trainer.dataset import Augmented
-from trainer.recipe import load_recipe
-from trainer.run import train
-from trainer.teacher import as_taught
+from streamer.sources.stills import read_picture
+from trainer.augment import scopes
+from trainer.augment.views import Augmented
+from trainer.data.layouts import load_data
+from trainer.recipes.schema import load_recipe
+from trainer.training.run import train
+from trainer.training.teacher import as_taught
 
 DRAWING = sample.picture(2, 1.0, 256)
 

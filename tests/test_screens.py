@@ -12,10 +12,11 @@ from benchmarks import screens
 from benchmarks.screens import SCREENS, box_at, draw, misses
 from streamer import sample
 from streamer._cli.main import main
-from streamer.output.pictures import Pictures
-from streamer.picture import WHOLE, PictureTracker, find_picture, resize
-from streamer.stills import read_picture, read_still
-from trainer import degrade
+from streamer.picture.finding import PictureTracker, find_picture
+from streamer.pixels import WHOLE, resize
+from streamer.record.pictures import Pictures
+from streamer.sources.stills import read_picture, read_still
+from trainer.augment import degrade
 
 DRAWINGS = [sample.picture(grade, time_s, 256) for grade in range(4) for time_s in (0, 3)]
 DARK = DRAWINGS[0] * 0

@@ -7,7 +7,7 @@ import pytest
 from helpers import likely, rows_in, write_log
 
 from streamer import GraderError, Rule, rescore
-from streamer.output.publish import load_run
+from streamer.reports.publish import load_run
 from streamer.shown import ShownGrade
 
 MILD, MODERATE = (0.2, 0.65, 0.14, 0.01), (0.02, 0.2, 0.68, 0.1)

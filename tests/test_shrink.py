@@ -7,9 +7,10 @@ from av import VideoFrame
 from av.filter import Graph
 
 from streamer import sample
-from streamer.picture import Box, box_of
-from streamer.sources.halve import halved
-from streamer.sources.shrink import Shrinker
+from streamer.picture.finding import box_of
+from streamer.picture.halve import halved
+from streamer.picture.shrink import Shrinker
+from streamer.pixels import Box
 
 DRAWING = sample.picture(3, 1.0)
 

@@ -8,13 +8,13 @@ from helpers import likely, write_log
 from media import FPS, write_video
 
 from streamer import GraderError, Rule, rescore, sample
-from streamer.output.page import page_context
-from streamer.output.publish import load_run
-from streamer.output.review import Review, Span
-from streamer.rule import Frames, judge
+from streamer.procedure.rule import Frames, judge
+from streamer.record.review import Review, Span
+from streamer.reports.page import page_context
+from streamer.reports.publish import load_run
 from streamer.sightings import most_sightings
-from streamer.stills import read_picture
-from trainer.simulate import ALIKE, CASES, PATCHY, alike, simulate
+from streamer.sources.stills import read_picture
+from trainer.evaluation.simulate import ALIKE, CASES, PATCHY, alike, simulate
 
 
 @pytest.mark.parametrize("fps", [1, 5, 30])

@@ -10,9 +10,9 @@ from benchmarks import soft as benchmark
 from benchmarks.sites import LOOKS
 from streamer import Settings, rescore, sample
 from streamer.gate import READABLE, assess, is_soft
-from streamer.stills import read_picture
-from trainer import degrade
-from trainer.data import load_data
+from streamer.sources.stills import read_picture
+from trainer.augment import degrade
+from trainer.data.layouts import load_data
 
 
 def warns(report):

@@ -8,13 +8,13 @@ from safetensors.torch import load_file
 from streamer import GraderError
 from trainer import create_model
 from trainer.__main__ import main
-from trainer.data import load_data
-from trainer.draws import draws
-from trainer.loop import fit, make_accelerator
-from trainer.losses import criterion, soft_targets, total_loss
-from trainer.predict import infer
-from trainer.recipe import Loss, Teacher, load_recipe
-from trainer.teacher import grade_views, load_transformer
+from trainer.data.layouts import load_data
+from trainer.evaluation.predict import infer
+from trainer.recipes.schema import Loss, Teacher, load_recipe
+from trainer.training.draws import draws
+from trainer.training.loop import fit, make_accelerator
+from trainer.training.losses import criterion, soft_targets, total_loss
+from trainer.training.teacher import grade_views, load_transformer
 
 RECIPE = """
 epochs = 12

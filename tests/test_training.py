@@ -9,11 +9,11 @@ from helpers import command, free_port, running, until
 from PIL import Image, ImageFilter
 
 from streamer import Grader, GraderError, Rule, rescore
-from streamer.bundle import Bundle
+from streamer.model.bundle import Bundle
 from trainer.__main__ import main
-from trainer.data import load_data
-from trainer.loop import fit, make_accelerator
-from trainer.recipe import load_recipe
+from trainer.data.layouts import load_data
+from trainer.recipes.schema import load_recipe
+from trainer.training.loop import fit, make_accelerator
 
 RECIPE = """
 epochs = 16

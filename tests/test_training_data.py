@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from streamer import GraderError, sample
-from streamer.prepare import Preparation
-from streamer.stills import read_picture
-from trainer.data import Still, check_readable, load_data
-from trainer.dataset import Augmented
-from trainer.degrade import enhance
-from trainer.drawn import add_stool, add_vessels
-from trainer.folds import make_folds
-from trainer.loop import learning_rate
-from trainer.recipe import RECIPES, Augmentation, load_recipe
-from trainer.scenes import add_lumen, add_lump, flattest
+from streamer.model.preparation import Preparation
+from streamer.sources.stills import read_picture
+from trainer.augment.degrade import enhance
+from trainer.augment.drawn import add_stool, add_vessels
+from trainer.augment.patches import add_lumen, add_lump, flattest
+from trainer.augment.views import Augmented
+from trainer.data.folds import make_folds
+from trainer.data.layouts import Still, check_readable, load_data
+from trainer.recipes.schema import RECIPES, Augmentation, load_recipe
+from trainer.training.loop import learning_rate
 
 
 def test_folds_keep_each_patient_on_one_side(stills):

@@ -11,10 +11,11 @@ from PIL import Image
 from benchmarks import twins
 from benchmarks.screens import HEIGHT, WIDTH, box_at, draw
 from streamer import Settings, rescore, sample
-from streamer.doubled import first_view
-from streamer.picture import THUMBNAIL, WHOLE, box_of, resize
-from streamer.stills import read_picture, read_still
-from trainer import degrade
+from streamer.picture.doubled import first_view
+from streamer.picture.finding import THUMBNAIL, box_of
+from streamer.pixels import WHOLE, resize
+from streamer.sources.stills import read_picture, read_still
+from trainer.augment import degrade
 
 LEFT, RIGHT, SMALL = (20, 120, 450, 400), (490, 120, 450, 400), (600, 300, 250, 220)
 WARNING = "two moving pictures"

@@ -8,9 +8,9 @@ from helpers import likely, write_log
 from media import write_video
 
 from streamer import Rule, rescore, sample
-from streamer.output.publish import load_run
-from streamer.stills import read_picture
-from streamer.unfamiliar import UnfamiliarStretches, among
+from streamer.model.unfamiliar import UnfamiliarStretches, among
+from streamer.reports.publish import load_run
+from streamer.sources.stills import read_picture
 
 MILD, SEVERE = likely(1, 0.97), likely(3, 0.97)
 RESTS = "MES 3 rests on frames that are unlike the model's training data; the others give MES 1."

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamer.gate import NO_CAST, READABLE, Gains, assess, colour_of
-from streamer.picture import Pixels
-from streamer.prepare import MUCOSA
+from streamer.model.preparation import MUCOSA
+from streamer.pixels import Pixels
 
-from .data import evenly
+from .data.layouts import evenly
 
 MOST_STILLS = 300
 _MOST_OF_A_FILE = 20

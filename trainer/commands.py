@@ -10,24 +10,25 @@ import torch
 from accelerate import PartialState
 from tabulate import tabulate
 
-from streamer.backends import cores
-from streamer.bundle import Bundle
 from streamer.files import read_json, write_json
-from streamer.rule import Rule
+from streamer.model.backends import cores
+from streamer.model.bundle import Bundle
+from streamer.procedure.rule import Rule
 
-from . import adapt as adaptation
-from . import cautions, run
-from . import evaluate as evaluation
-from . import explain as explanation
-from . import simulate as simulation
-from .data import Still, check_readable, evenly, load_data
-from .metrics import HEADLINE, SHIFTED, figures, over_folds
-from .page import write_results
-from .predict import CLEAN
-from .recipe import Recipe, load_recipe
+from .adapt import site as adaptation
+from .adapt.cases import is_video
+from .data.layouts import Still, check_readable, evenly, load_data
+from .evaluation import cautions
+from .evaluation import explain as explanation
+from .evaluation import folds as evaluation
+from .evaluation import simulate as simulation
+from .evaluation.bundle import evaluate_bundle, gate_figures, gate_states
+from .evaluation.metrics import HEADLINE, SHIFTED, figures, over_folds
+from .evaluation.page import write_results
+from .evaluation.predict import CLEAN
+from .recipes.schema import Recipe, load_recipe
 from .scene_fit import ENOUGH_STILLS, add_scene_check
-from .screening import evaluate_bundle, gate_figures, gate_states
-from .site_data import is_video
+from .training import run
 
 _MOST_GATED = 2000
 

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from streamer.bundle import SCENES, Bundle
 from streamer.files import write_bytes
+from streamer.model.bundle import SCENES, Bundle
 from streamer.scenes import SURE
 
 _ROOM = 1.0  # in log-odds, between a site's own stills and the bar

@@ -12,19 +12,19 @@ from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
 from streamer import sample
-from streamer.bundle import WEIGHTS, Bundle
 from streamer.errors import GraderError
 from streamer.files import files_below
 from streamer.gate import READABLE, assess
-from streamer.picture import Pixels, resize
-from streamer.prepare import MUCOSA, Preparation
-from streamer.stills import SUFFIXES, read_picture, read_still
+from streamer.model.bundle import WEIGHTS, Bundle
+from streamer.model.preparation import MUCOSA, Preparation
+from streamer.pixels import Pixels, resize
+from streamer.sources.stills import SUFFIXES, read_picture, read_still
 
-from . import degrade
-from .data import Still, check_readable, evenly
+from .augment import degrade
+from .data.layouts import Still, check_readable, evenly
 from .models.base import Network, normalise
+from .models.weights import load_network, refuse_to_replace
 from .scene_check import SceneCheck, moments_of
-from .weights import load_network, refuse_to_replace
 
 MOST = 800  # stills, and photographs
 ENOUGH_STILLS = 200

@@ -17,12 +17,12 @@ from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
 from streamer.gate import detail_in
-from streamer.picture import Pixels
+from streamer.pixels import Pixels
 from streamer.sharpness import BlurTest, measures_of
-from streamer.stills import read_picture
+from streamer.sources.stills import read_picture
 
-from .blurred import SIDE, example
-from .data import load_data
+from .augment.unreadable import SIDE, example
+from .data.layouts import load_data
 
 DRAWS = 80  # of each still; every second one is blurred
 HIDDEN = 16

@@ -6,12 +6,12 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..backends import NAMES
-from ..errors import GraderError
-from ..grades import NOTICE
-from ..rule import KINDS, Rule
-from ..settings import Settings
-from ..sources.source import redact
+from streamer.errors import GraderError
+from streamer.grades import NOTICE
+from streamer.model.backends import NAMES
+from streamer.procedure.rule import KINDS, Rule
+from streamer.settings import Settings
+from streamer.sources.source import redact
 
 
 class _Parser(argparse.ArgumentParser):

@@ -10,13 +10,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..gate import REASONS
-from ..grades import NAMES
-from ..output.doubts import clock
-from ..output.publish import PAGE
-from ..output.report import Report
-from ..output.run import Reading
-from ..sample import NOTE
+from streamer.gate import REASONS
+from streamer.grades import NAMES
+from streamer.record.writer import Reading
+from streamer.reports.publish import PAGE
+from streamer.reports.report import Report
+from streamer.reports.warnings import clock
+from streamer.sample import NOTE
 
 
 class Display:

@@ -2,12 +2,12 @@
 
 import av
 
-from ..backends import GPU_BACKENDS, open_backend
-from ..bundle import Bundle
-from ..errors import GraderError, describe
-from ..sources.devices import capture_devices, nvdec_fault
-from ..sources.source import NATIVE_DEVICE_FORMAT
-from ..sources.srt import relay_fault
+from streamer.errors import GraderError, describe
+from streamer.model.backends import GPU_BACKENDS, open_backend
+from streamer.model.bundle import Bundle
+from streamer.sources.devices import capture_devices, nvdec_fault
+from streamer.sources.source import NATIVE_DEVICE_FORMAT
+from streamer.sources.srt import relay_fault
 
 
 def _line(works: bool, name: str, detail: str) -> None:

@@ -12,19 +12,20 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from .. import sample
-from ..archive.jobs import LIST_SUFFIXES, find_recordings
-from ..bundle import Bundle
-from ..errors import GraderError, exit_status, needs
-from ..gate import CAST_HINTS, REASONS
-from ..grader import Grader
-from ..grades import NOTICE
-from ..output.fhir import write_fhir
-from ..output.publish import load_run, rescore
-from ..output.report import Report
-from ..rule import Rule
-from ..settings import Settings
-from ..sources.source import Source
+from streamer import sample
+from streamer.archive.jobs import LIST_SUFFIXES, find_recordings
+from streamer.errors import GraderError, exit_status, needs
+from streamer.gate import CAST_HINTS, REASONS
+from streamer.grader import Grader
+from streamer.grades import NOTICE
+from streamer.model.bundle import Bundle
+from streamer.procedure.rule import Rule
+from streamer.reports.fhir import write_fhir
+from streamer.reports.publish import load_run, rescore
+from streamer.reports.report import Report
+from streamer.settings import Settings
+from streamer.sources.source import Source
+
 from . import display, doctor
 from .arguments import parser, rule_of, settings_of
 
@@ -87,7 +88,7 @@ def _dispatch(arguments: Namespace) -> None:
                 report = _grader(arguments).analyse(first, out, settings, on_frame=shown.frame, stop=stop)
                 on_report(out, report)
                 if arguments.annotate and not stop.is_set():
-                    from ..output.annotate import annotate
+                    from streamer.reports.annotate import annotate
 
                     shown.say(f"Wrote {annotate(first, out, settings, stop=stop)}")
     return None
@@ -168,8 +169,8 @@ def _live(
 
 
 def _archive(arguments: Namespace, settings: Settings, shown: display.Display, stop: threading.Event) -> None:
-    from ..archive.agreement import read_readers, write_agreement
-    from ..archive.batch import SUMMARY, Workers, grade_archive
+    from streamer.archive.agreement import read_readers, write_agreement
+    from streamer.archive.batch import SUMMARY, Workers, grade_archive
 
     _check_options(arguments, "archives")
     if arguments.gpus_per_worker and not (arguments.ray and 0 < arguments.gpus_per_worker <= 1):

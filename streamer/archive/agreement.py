@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..files import write_json
-from ..kappa import confusion, kappa_interval, quadratic_kappa
-from ..tables import read_table, write_table
+from streamer.files import write_json
+from streamer.tables import read_table, write_table
+
+from .kappa import confusion, kappa_interval, quadratic_kappa
 
 Readings = dict[str, dict[str, float]]  # reader -> recording -> grade
 

@@ -13,13 +13,14 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..backends import cores, has_gpu
-from ..bundle import MANIFEST, Bundle
-from ..errors import GraderError, describe
-from ..files import read_json, sha256
-from ..output.publish import REPORT
-from ..settings import Settings
-from ..tables import write_table
+from streamer.errors import GraderError, describe
+from streamer.files import read_json, sha256
+from streamer.model.backends import cores, has_gpu
+from streamer.model.bundle import MANIFEST, Bundle
+from streamer.reports.publish import REPORT
+from streamer.settings import Settings
+from streamer.tables import write_table
+
 from .jobs import Job, result_folder
 from .pools import LocalPool, Pool, RayPool
 

@@ -12,14 +12,14 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
-from ..errors import GraderError, describe
-from ..files import files_below, read_json, write_json
-from ..model import Model
-from ..output.log import FACTS
-from ..output.publish import REPORT
-from ..settings import Settings
-from ..sources.dicom import is_dicom
-from ..tables import read_table
+from streamer.errors import GraderError, describe
+from streamer.files import files_below, read_json, write_json
+from streamer.model.loaded import Model
+from streamer.record.log import FACTS
+from streamer.reports.publish import REPORT
+from streamer.settings import Settings
+from streamer.sources.dicom import is_dicom
+from streamer.tables import read_table
 
 SUFFIXES = frozenset(
     ".mp4 .m4v .mov .mkv .webm .avi .ts .mts .m2ts .m2t .mpg .mpeg .m2v .vob .wmv .asf .flv .mxf .dv .3gp .ogv .nut "
@@ -102,8 +102,8 @@ def run_job(job: Job) -> str | None:
 
     The result appears by one rename, so a killed worker leaves nothing that could be taken for finished.
     """
-    from ..pipeline import analyse_recording
-    from ..sources.source import Source
+    from streamer.pipeline import analyse_recording
+    from streamer.sources.source import Source
 
     model, beaten = _model(job.model, job.model_files, job.backend, job.threads), -1.0
     if not job.heartbeat.parent.is_dir():

@@ -6,7 +6,8 @@ import os
 from concurrent.futures import Future
 from typing import Any, Protocol
 
-from ..errors import GraderError, describe, needs
+from streamer.errors import GraderError, describe, needs
+
 from .jobs import Job, run_job
 
 

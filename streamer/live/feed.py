@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from av import VideoFrame
 
-from ..errors import GraderError
-from ..settings import Settings
-from ..sources.clock import TICK_S, Sampler
-from ..sources.container import LoginRefused, open_source
-from ..sources.decoder import Decoder
-from ..sources.source import Source
+from streamer.errors import GraderError
+from streamer.settings import Settings
+from streamer.sources.clock import TICK_S, Sampler
+from streamer.sources.container import LoginRefused, open_source
+from streamer.sources.decoder import Decoder
+from streamer.sources.source import Source
+
 from .recorder import Recorder
 
 QUEUE = 16  # frames

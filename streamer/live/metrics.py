@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from prometheus_client import CollectorRegistry, Histogram, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from ..errors import GraderError
+from streamer.errors import GraderError
+
 from .room import Room
 
 _COUNTERS = {

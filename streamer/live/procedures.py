@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from ..gate import OUTSIDE, READABLE
-from ..intake import Sample
-from ..model import Model
-from ..output.report import Report
-from ..output.run import Reading, Run, holds_a_run
-from ..settings import Settings
+from streamer.gate import OUTSIDE, READABLE
+from streamer.model.loaded import Model
+from streamer.picture.preprocess import Sample
+from streamer.record.writer import Reading, Run, holds_a_run
+from streamer.reports.report import Report
+from streamer.settings import Settings
+
 from .feed import Feed
 
 

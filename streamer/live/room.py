@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ..errors import GraderError
-from ..intake import Intake, Sample
-from ..model import Model
-from ..output.report import Report
-from ..output.run import Reading
-from ..scenes import SceneGate
-from ..settings import Settings
+from streamer.errors import GraderError
+from streamer.model.loaded import Model
+from streamer.picture.preprocess import Intake, Sample
+from streamer.record.writer import Reading
+from streamer.reports.report import Report
+from streamer.scenes import SceneGate
+from streamer.settings import Settings
+
 from .feed import Feed
 from .procedures import Procedures
 

@@ -6,9 +6,10 @@ import threading
 import time
 from collections import deque
 
-from ..backends.base import Backend
-from ..errors import GraderError, describe
-from ..intake import Sample, classify
+from streamer.errors import GraderError, describe
+from streamer.model.backends.base import Backend
+from streamer.picture.preprocess import Sample, classify
+
 from .room import Room
 
 BATCH_BUDGET_S = 0.04  # a batch is kept small enough to be graded in this time, so no frame waits long behind one

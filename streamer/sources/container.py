@@ -12,14 +12,15 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from ..errors import GraderError
-from ..limits import MAX_DURATION_S, check_size
-from ..settings import Settings
-from ..stills import SUFFIXES as STILL_SUFFIXES
+from streamer.errors import GraderError
+from streamer.settings import Settings
+
 from .devices import nvdec_fault
 from .dicom import DicomVideo, is_dicom
+from .limits import MAX_DURATION_S, check_size
 from .source import Source
 from .srt import receive_srt
+from .stills import SUFFIXES as STILL_SUFFIXES
 
 # Self-contained formats only. Playlists and scripts (hls, concat, dash, sdp, image2) name other files and hosts.
 _FORMATS = (

@@ -3,7 +3,8 @@
 import av
 from av.codec.hwaccel import HWAccel
 
-from ..backends import NO_GPU, has_gpu
+from streamer.model.backends import NO_GPU, has_gpu
+
 from .source import NATIVE_DEVICE_FORMAT
 
 

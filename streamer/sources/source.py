@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ..errors import GraderError
-from ..picture import Pixels
-from ..settings import Settings
+from streamer.errors import GraderError
+from streamer.pixels import Pixels
+from streamer.settings import Settings
+
 from .srt import relay_fault
 
 SCHEMES = ("rtsp", "rtsps", "srt", "udp")

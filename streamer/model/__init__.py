@@ -1,0 +1,1 @@
+"""Bundles, a picture's preparation, the backends, and the default bundle."""

@@ -1,0 +1,1 @@
+"""From frames' probabilities to examinations and their grades."""

@@ -1,0 +1,1 @@
+"""What a run stores: the frame log, its metadata, pictures and reviews."""

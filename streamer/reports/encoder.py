@@ -1,0 +1,33 @@
+"""Write RGB frames as an MP4 that browsers play."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from streamer.files import replacing
+from streamer.pixels import Pixels
+
+MILLISECONDS = Fraction(1, 1000)
+
+
+@contextmanager
+def browser_video(path: Path, width: int, height: int, crf: int = 23) -> Iterator[Callable[[Pixels, float], None]]:
+    """Yields `write(frame, time_s)`. The file appears when the block ends."""
+    with (
+        replacing(path) as temporary,
+        av.open(f"file:{temporary}", "w", "mp4", options={"movflags": "faststart"}) as file,
+    ):
+        stream = file.add_stream("libx264", 25, {"preset": "veryfast", "crf": str(crf), "g": "50", "bf": "0"})
+        stream.width, stream.height, stream.pix_fmt, stream.time_base = width, height, "yuv420p", MILLISECONDS
+        stream.codec_context.time_base, stream.codec_context.colorspace = MILLISECONDS, 6  # BT.601, as converted
+
+        def write(pixels: Pixels, time_s: float) -> None:
+            frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+            frame.pts, frame.time_base = round(time_s * 1000), MILLISECONDS
+            file.mux(stream.encode(frame))
+
+        yield write
+        file.mux(stream.encode(None))

@@ -1,0 +1,82 @@
+"""`report.html`: one page, with no script and nothing outside itself. The app shows the same parts."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from streamer.gate import REASONS
+from streamer.grades import COLOURS, INKS, NAMES, NOTICE
+from streamer.procedure.moments import worst_moments
+from streamer.record.log import Log
+from streamer.record.pictures import Pictures, data_url, with_heat
+from streamer.record.review import Review
+from streamer.sample import NOTE
+
+from .evidence import choose_evidence, picture_of
+from .report import Report
+from .verdicts import frozen_in, readable_frames
+from .warnings import clock
+
+TEMPLATES = Path(__file__).with_name("templates")
+_TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400)
+
+
+@cache
+def templates(*more: Path) -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader([*more, TEMPLATES])
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.globals.update(
+        COLOURS=COLOURS, INKS=INKS, NAMES=NAMES, REASONS=REASONS, NOTICE=NOTICE, SYNTHETIC=NOTE, ticks=_ticks
+    )
+    environment.filters.update(clock=clock, percent="{:.0%}".format, seconds=_seconds)
+    return environment
+
+
+def _seconds(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{int(seconds // 60)} min {int(seconds % 60)} s"
+
+
+def _ticks(start_s: float, end_s: float) -> Sequence[int]:
+    step = next((step for step in _TICKS_S if (end_s - start_s) / step <= 10), _TICKS_S[-1])
+    return [tick for tick in range(int(start_s) // step * step, int(end_s) + 1, step) if start_s <= tick < end_s]
+
+
+def page_context(folder: Path, log: Log, report: Report, review: Review | None) -> dict[str, Any]:
+    """Evidence follows the reader's exclusions, so that it shows what still counts."""
+    applied = review or Review()
+    verdict = applied.verdict(log, report) if report.mes is not None else None
+    pictures, included = Pictures(folder), applied.included(log.times)
+    evidence = choose_evidence(log, pictures, verdict, included) if verdict else []
+    worst = worst_moments(readable_frames(log, included), verdict, frozen_in(log, verdict, included)) if verdict else []
+    moments = [
+        (moment, (kept := picture_of(moment, log, pictures, included)) and data_url(kept.picture())) for moment in worst
+    ]
+    frames = [
+        {
+            "time_s": item.kept.time_s,
+            "grade": item.grade,
+            "probability": item.probability,
+            "role": item.role,
+            "picture": data_url(picture := item.kept.picture()),
+            "heat": data_url(with_heat(picture, item.kept.heat, item.grade, item.kept.seen))
+            if item.kept.heat.size > 4
+            else None,
+        }
+        for item in evidence
+    ]
+    return {
+        "report": report,
+        "stretches": log.stretches(),
+        "verdict": verdict,
+        "evidence": frames,
+        "moments": moments,
+        "review": review,
+        "result": review and review.result(log, report),
+    }
+
+
+def render_page(folder: Path, log: Log, report: Report, review: Review | None) -> str:
+    return templates().get_template("report.html").render(page_context(folder, log, report, review))

@@ -1,0 +1,1 @@
+"""Fit a bundle to one site's graded stills and videos."""

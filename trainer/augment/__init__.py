@@ -1,0 +1,1 @@
+"""The random views that a network trains on."""

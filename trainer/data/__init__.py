@@ -1,0 +1,1 @@
+"""Graded stills in the layouts that people have, and their folds."""

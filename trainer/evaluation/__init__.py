@@ -1,0 +1,1 @@
+"""Figures, calibration, simulated procedures and explanations."""

@@ -1,0 +1,1 @@
+"""The packaged recipes, and what a recipe may hold."""

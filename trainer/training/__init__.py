@@ -1,0 +1,1 @@
+"""The training loop, and a run of it over folds."""
