@@ -15,7 +15,8 @@ from tabulate import tabulate
 from export.targets import ensure_program
 from export.untrained import bundle_to_time
 from streamer import Grader, Settings
-from streamer.model.backends import NO_GPU, has_gpu
+from streamer.machine import NO_GPU
+from streamer.machine import has_gpu
 from streamer.sources.devices import nvdec_fault
 
 from .tools import recording

@@ -19,7 +19,8 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from streamer.errors import GraderError, describe
-from streamer.model.backends import NO_GPU, has_gpu, open_backend
+from streamer.machine import NO_GPU, has_gpu
+from streamer.model.backends import open_backend
 from streamer.model.bundle import ONNX, Bundle
 from streamer.pixels import Pixels
 from trainer.models.sop import SOPHead, factors, literal
@@ -139,9 +140,9 @@ def _in_torch(bundle: Bundle, backend: str) -> Timed | None:
     model.to(DEVICE)
 
     def forward(frames: torch.Tensor) -> torch.Tensor:
-        features = model.features(frames)
+        features = model.network.features(images := model.images(frames))
         if backend not in ("literal", "unfused"):
-            return model.grade(features)[0]
+            return model.grade(images, features)[0]
         with torch.autocast(DEVICE, enabled=False):
             if backend == "literal":
                 return head.classify(literal(features.float(), head.steps)).softmax(1)

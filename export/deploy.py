@@ -1,4 +1,4 @@
-"""A trained network as it is deployed: uint8 frames in; probabilities, heat maps and scores for the gate out."""
+"""A trained network as it is deployed: uint8 frames in; the `OUTPUTS` of its bundle out."""
 
 from collections import Counter
 from typing import Any
@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from streamer.model.backends.base import Outputs
-from streamer.model.bundle import Bundle
+from streamer.model.bundle import OUTPUTS, Bundle
 from streamer.pixels import Pixels
 from trainer.models.base import normalise
+from trainer.models.efficientnet_lite import FixedNormConv
 from trainer.models.sop import SOPHead
 from trainer.models.weights import load_network
-from trainer.scene_check import SceneCheck, moments_of
 
 
 class Deployed(nn.Module):
@@ -24,7 +24,7 @@ class Deployed(nn.Module):
     def __init__(self, bundle: Bundle) -> None:
         super().__init__()
         self.network, self.familiarity = load_network(bundle)
-        self.scenes, self.outputs = SceneCheck.load(bundle), bundle.outputs
+        self.outputs = OUTPUTS if bundle.has_gate else OUTPUTS[:-1]
         self.side, self.dtype = bundle.preparation.size, torch.float32
         self.mean, self.std, self.bias, self.temperature = (
             nn.Buffer(torch.tensor(values, dtype=torch.float32))
@@ -38,16 +38,16 @@ class Deployed(nn.Module):
         self.eval().requires_grad_(False)
 
     def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
-        return self.grade(self.features(frames))
+        return self.grade(images := self.images(frames), self.network.features(images))
 
-    def features(self, frames: Tensor) -> Tensor:
-        return self.network.features(normalise(frames, self.mean, self.std).to(self.dtype))
+    def images(self, frames: Tensor) -> Tensor:
+        return normalise(frames, self.mean, self.std).to(self.dtype)
 
-    def grade(self, features: Tensor) -> tuple[Tensor, ...]:
+    def grade(self, images: Tensor, features: Tensor) -> tuple[Tensor, ...]:
         heat = self.network.head.heat(features).float() / self.temperature
-        feature_map = self.network.as_map(features).float()
-        scene = [self.scenes(moments_of(feature_map))] if self.scenes else []
-        return (heat.sum((2, 3)) + self.bias).softmax(1), heat, self.familiarity(feature_map.mean((2, 3))), *scene
+        embedding, states = self.network.as_map(features).float().mean((2, 3)), self.network.states(images, features)
+        outputs = (heat.sum((2, 3)) + self.bias).softmax(1), heat, self.familiarity(embedding), embedding
+        return outputs if states is None else (*outputs, states.float().softmax(1))
 
     @torch.no_grad()
     def run(self, frames: Pixels) -> Outputs:
@@ -67,6 +67,8 @@ class Deployed(nn.Module):
         for name, module in list(self.named_modules()):
             if isinstance(module, SOPHead):
                 module.fuse()
+            elif isinstance(module, FixedNormConv):
+                self.set_submodule(name, module.fused())
             elif isinstance(module, RelPosBias | RelPosMlp):
                 self.set_submodule(name, _PositionBias(module.get_bias().detach()))
             elif isinstance(module, MlpWithDepthwiseConv):

@@ -9,8 +9,10 @@ import numpy as np
 from streamer import sample
 from streamer.errors import GraderError
 from streamer.model.preparation import Preparation
+from streamer.picture.exposure import exposure_fault
+from streamer.picture.views import PictureFollower, read_picture
 from streamer.pixels import Pixels
-from streamer.sources.stills import is_still, prepared_still, stills_below
+from streamer.sources.stills import is_still, stills_below
 
 MOST = 600
 
@@ -27,24 +29,27 @@ def extreme_frames(preparation: Preparation) -> Pixels:
 
 
 def real_frames(paths: Sequence[Path], preparation: Preparation, most: int = MOST) -> Pixels | None:
-    """Readable frames of stills and videos, shuffled. None if there are none."""
+    """Well-lit frames of stills and videos, shuffled. None if there are none."""
     rng = np.random.default_rng(0)
     frames: list[Pixels] = []
     for index in rng.permutation(len(paths)):
-        frames += _read(paths[index], preparation, max(1, most // len(paths)))
+        lit = (each for each in _pictures(paths[index], preparation.picture_size) if not exposure_fault(each))
+        frames += map(preparation, islice(lit, max(1, most // len(paths))))
         if len(frames) >= most:
             break
     return rng.permutation(np.stack(frames))[:most] if frames else None
 
 
-def _read(path: Path, preparation: Preparation, share: int) -> Iterator[Pixels]:
+def _pictures(path: Path, side: int) -> Iterator[Pixels]:
     if is_still(path):
-        if (frame := prepared_still(path, preparation)) is not None:
-            yield frame
+        yield read_picture(path, side)
         return
-    from streamer.pipeline import prepared_frames
+    from streamer.settings import Settings
+    from streamer.sources.recording import Recording
 
-    yield from (frame for _, frame in islice(prepared_frames(path, preparation, fps=2), share))
+    follow = PictureFollower(str(path), None)
+    with Recording([path], Settings(fps=2)) as recording:
+        yield from (follow(each.pixels, each.time_s).square(side) for each in recording if each.pixels)
 
 
 def frames_in(source: Path, preparation: Preparation, most: int = MOST) -> Pixels:

@@ -31,8 +31,8 @@ class _WithFeatures(nn.Module):
         self.model = model
 
     def forward(self, frames: Tensor) -> tuple[Tensor, ...]:
-        features = self.model.features(frames)
-        return *self.model.grade(features), features
+        features = self.model.network.features(images := self.model.images(frames))
+        return *self.model.grade(images, features), features
 
 
 def to_onnx(model: Deployed) -> "onnx.ModelProto":

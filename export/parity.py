@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamer.model.backends.base import Outputs, Runner
+from streamer.model.backends.verify import score_errors
 from streamer.model.preparation import Preparation
-from streamer.model.unfamiliar import score_errors
 from streamer.pixels import Pixels
-from streamer.scenes import SURE
+from streamer.states import READABLE
 
 from .frames import extreme_frames, synthetic_frames
 
@@ -45,8 +45,9 @@ def in_batches(runner: Runner, frames: Pixels) -> Outputs:
 
 
 def _grades(outputs: Outputs) -> np.ndarray:
-    """-1 for a frame that the scene check sets aside."""
-    return np.where(outputs.scene > SURE, -1, outputs.probabilities.argmax(1))
+    """-1 for a frame that the gate sets aside."""
+    passes = np.array(outputs.decided_states()) == READABLE if outputs.states.size else True
+    return np.where(passes, outputs.probabilities.argmax(1), -1)
 
 
 class Reference:

@@ -89,7 +89,8 @@ def _chosen(graph: onnx.GraphProto, sparing: bool) -> list[str]:
     if sparing:
         return [node.name for node in trunk if node.op_type == "Conv" and min(weights[node.input[1]][:2]) >= _WIDE]
     for node in reversed(trunk):
-        follows = node.op_type in ("Relu", "MaxPool", "Add") and integer.issuperset(node.input)
+        inputs = node.input[:1] if node.op_type == "Clip" else node.input
+        follows = node.op_type in ("Relu", "Clip", "MaxPool", "Add") and integer.issuperset(inputs)
         if follows or node.op_type == "Conv":
             integer.update(node.output)
         if follows or (node.op_type in ("Conv", "MatMul") and node.input[1] in weights):

@@ -8,7 +8,8 @@ from safetensors.numpy import save
 
 from streamer.errors import GraderError
 from streamer.files import replacing, write_bytes
-from streamer.model.backends import NO_GPU, has_gpu, open_backend
+from streamer.machine import NO_GPU, has_gpu
+from streamer.model.backends import open_backend
 from streamer.model.backends.base import Runner
 from streamer.model.backends.verify import probe_fault
 from streamer.model.bundle import INPUT, ONNX, PROBE, PROGRAM, Bundle
@@ -109,7 +110,7 @@ def ensure_program(bundle: Bundle) -> None:
 def _reference(bundle: Bundle, real: Pixels | None) -> Reference:
     """Also stores the probe, which is synthetic so that a bundle never holds a patient's picture."""
     model, frames = Deployed(bundle), synthetic_frames(bundle.preparation)
-    probe = {INPUT: frames, **model.run(frames)._asdict()}
+    probe = {INPUT: frames, **{name: each for name, each in model.run(frames)._asdict().items() if each.size}}
     write_bytes(bundle.folder / PROBE, save({name: array.copy() for name, array in probe.items()}))
     bundle.add(PROBE)
     return Reference(model.run, bundle.preparation, real)

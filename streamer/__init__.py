@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .errors import GraderError
     from .grader import Grader
-    from .images import StillGrade
     from .procedure.rule import Rule
     from .record.writer import Reading
-    from .reports.publish import rescore
+    from .reports.analysis import Analysis
     from .reports.report import Report
+    from .rescoring import rescore
     from .settings import Settings
+    from .stills import StillGrade
 
-__all__ = ["Grader", "GraderError", "Reading", "Report", "Rule", "Settings", "StillGrade", "rescore"]
+__version__ = "0.2.0"
+__all__ = ["Analysis", "Grader", "GraderError", "Reading", "Report", "Rule", "Settings", "StillGrade", "rescore"]
 
 _HOMES = {
     "Grader": "grader",
@@ -26,8 +28,9 @@ _HOMES = {
     "Report": "reports.report",
     "Rule": "procedure.rule",
     "Settings": "settings",
-    "StillGrade": "images",
-    "rescore": "reports.publish",
+    "StillGrade": "stills",
+    "rescore": "rescoring",
+    "Analysis": "reports.analysis",
 }
 
 

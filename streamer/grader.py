@@ -1,27 +1,34 @@
 """The Python API."""
 
+import os
 import re
+import tempfile
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from .errors import GraderError
-from .images import StillGrade, grade_stills
+from .errors import GraderError, naming_arguments
 from .live.feed import Feed
-from .live.room import Room
-from .live.watch import watch
+from .live.room import Room, watch
 from .model.loaded import Model
 from .pipeline import analyse_recording
 from .pixels import Pixels
+from .record.lock import holding
 from .record.writer import Reading
+from .reports.analysis import Analysis, Embeddings
 from .reports.report import Report
 from .settings import Settings
+from .sources.recording import Recording
 from .sources.source import Source
 from .sources.stills import SUFFIXES, stills_below
+from .stills import StillGrade, StillSource, grade_stills
 from .tables import write_table
 
 LiveSource = str | Path | Iterable[Pixels]
+Video = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Iterable[Pixels]
 _DEFAULTS = Settings()
 
 
@@ -32,6 +39,7 @@ def _ignore(*_: object) -> None:
 class Grader:
     """A loaded model. Every method raises `GraderError` for an input that can't be used."""
 
+    @naming_arguments
     def __init__(self, model: str | Path = "default", backend: str = "auto") -> None:
         self._model = Model(model, backend)
 
@@ -40,21 +48,32 @@ class Grader:
         """The model and its backend, as a report names them."""
         return self._model.summary()
 
+    @naming_arguments
     def analyse(
         self,
-        video: str | Path,
-        out: str | Path,
+        video: Video,
+        out: str | Path | None = None,
         settings: Settings = _DEFAULTS,
         *,
         on_frame: Callable[[Reading], None] = _ignore,
         stop: threading.Event | None = None,
-    ) -> Report:
-        """Grade a recording into the folder `out`. Setting `stop` ends it with a partial report."""
-        source = Source.parse(video, settings)
-        if source.kind != "file":
-            raise GraderError(f"{source.name}: a live source needs Grader.watch")
-        return analyse_recording(self._model, source, Path(out), settings, on_frame, stop or threading.Event())
+    ) -> Analysis:
+        """Grade a recording, a list of its parts, or RGB arrays at `settings.input_rate`.
 
+        The results go to the folder `out`; without one, nothing stays on disk. Setting `stop` ends it with a partial report.
+        """
+        recording, embeddings = _recording(video, settings), Embeddings()
+
+        def on_reading(reading: Reading) -> None:
+            embeddings.add(reading)
+            on_frame(reading)
+
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out)
+            report = analyse_recording(self._model, recording, folder, settings, on_reading, stop or threading.Event())
+            return Analysis(**asdict(report)).with_frames(folder, embeddings)
+
+    @naming_arguments
     def watch(
         self,
         sources: LiveSource | Mapping[str, LiveSource],
@@ -68,49 +87,72 @@ class Grader:
     ) -> dict[Path, Report]:
         """Grade a live source, or several by room name, and return each procedure's report by its folder.
 
-        A source may also be an iterable of RGB arrays, timed as they come. The callbacks run in each room's thread.
+        A source may also be an iterable of RGB arrays, timed by `settings.input_rate` or else as they come. The
+        callbacks run in each room's thread.
         """
-        rooms = {name: Source.parse(source, settings) for name, source in _by_room(sources).items()}
-        for source in rooms.values():
+        parsed = {name: Source.parse(source, settings) for name, source in _by_room(sources).items()}
+        for source in parsed.values():
             if source.kind == "file":
                 raise GraderError(f"{source.address}: a recording among live sources needs --replay")
-        wake = threading.Event()
         with ExitStack() as stack:
-            metrics = None
+            rooms = []
+            for name, source in parsed.items():
+                stack.enter_context(holding(folder := Path(out) / name, f"watching {source.name}"))
+                feed = Feed(source, settings, folder, patient=bool(name))
+                rooms.append(Room(name or source.name, feed, folder, self._model, settings, on_frame, on_report))
             if metrics_port is not None:
                 from .live.metrics import serve_metrics
 
-                metrics = stack.enter_context(serve_metrics(metrics_port))
-            opened = []
-            for name, source in rooms.items():
-                folder = Path(out) / name
-                feed = Feed(source, settings, folder, wake, patient=bool(name))
-                opened.append(Room(name or source.name, feed, folder, self._model, settings, on_frame, on_report))
-                if metrics:
-                    metrics.add(opened[-1])
-            watch(self._model.backend, opened, wake, stop or threading.Event(), settings.duration_s)
-        if not (reports := {folder: report for room in opened for folder, report in room.procedures.reports.items()}):
-            raise GraderError(f"{', '.join(source.name for source in rooms.values())}: no frame was received")
+                stack.enter_context(serve_metrics(metrics_port, rooms))
+            watch(rooms, stop or threading.Event(), settings.duration_s)
+        if not (reports := {folder: report for room in rooms for folder, report in room.procedures.reports.items()}):
+            raise GraderError(f"{', '.join(source.name for source in parsed.values())}: no frame was received")
         return reports
 
-    def grade_still(self, image: str | Path, settings: Settings = _DEFAULTS) -> StillGrade:
-        """One still, with its heat map."""
-        return next(grade_stills(self._model, [Path(image)], settings, explain=True))
+    @naming_arguments
+    def grade_still(self, image: StillSource, settings: Settings = _DEFAULTS) -> StillGrade:
+        """A file, an RGB array or a PIL image, with its heat map."""
+        [still] = grade_stills(self._model, [image], settings, explain=True)
+        return still
 
-    def grade_folder(self, folder: str | Path, out: str | Path, settings: Settings = _DEFAULTS) -> list[StillGrade]:
-        """Every still below `folder`, also written to `images.csv` in `out`."""
-        table = Path(out) / "images.csv"
+    @naming_arguments
+    def grade_stills(self, images: Iterable[StillSource], settings: Settings = _DEFAULTS) -> list[StillGrade]:
+        """Many of them in batches, without heat maps. A file that can't be read gets the state `damaged`."""
+        if isinstance(images, str | os.PathLike):
+            raise GraderError("images must be a list of stills; grade_folder takes a folder, and grade_still one still")
+        return list(grade_stills(self._model, images, settings))
+
+    @naming_arguments
+    def grade_folder(
+        self, folder: str | Path, out: str | Path | None = None, settings: Settings = _DEFAULTS
+    ) -> list[StillGrade]:
+        """Every still below `folder`. With `out`, they are also written to `images.csv` there."""
         if not (paths := stills_below(Path(folder), misnamed=True)):
             raise GraderError(f"{folder}: no stills below it ({', '.join(sorted(SUFFIXES))}, or DICOM)")
-        if table.exists() and not settings.overwrite:
-            raise GraderError(f"{table}: it is from an earlier run; choose another --out, or add --overwrite")
-        table.parent.mkdir(parents=True, exist_ok=True)
-        stills = list(grade_stills(self._model, paths, settings))
-        rows = (
-            (s.path.relative_to(folder).as_posix(), s.state, *(s.probabilities or [None] * 4), s.grade) for s in stills
-        )
-        write_table(table, ("file", "state", "p0", "p1", "p2", "p3", "grade"), rows)
+        if out is None:
+            return self.grade_stills(paths, settings)
+        with holding(Path(out), f"grading the stills in {Path(folder).name}"):
+            if (table := Path(out) / "images.csv").exists() and not settings.overwrite:
+                raise GraderError(f"{table}: it is from an earlier run; choose another --out, or add --overwrite")
+            stills = self.grade_stills(paths, settings)
+            rows = (
+                (path.relative_to(folder).as_posix(), still.state, *(still.probabilities or [None] * 4), still.grade)
+                for path, still in zip(paths, stills, strict=True)
+            )
+            write_table(table, ("file", "state", "p0", "p1", "p2", "p3", "grade"), rows)
         return stills
+
+
+def _recording(video: Any, settings: Settings) -> Recording:
+    parts = [video] if isinstance(video, str | os.PathLike) else video
+    if not isinstance(parts, Iterable):
+        raise GraderError(f"video must be a path, a list of paths or RGB arrays, not {type(video).__name__}")
+    if not (isinstance(parts, Sequence) and parts and all(isinstance(part, str | os.PathLike) for part in parts)):
+        return Recording([], settings, parts)
+    for source in (Source.parse(part if isinstance(part, str) else Path(part), settings) for part in parts):
+        if source.kind != "file":
+            raise GraderError(f"{source.name}: a live source needs Grader.watch")
+    return Recording([Path(part) for part in parts], settings)
 
 
 def _by_room(sources: LiveSource | Mapping[str, LiveSource]) -> Mapping[str, LiveSource]:

@@ -1,123 +1,91 @@
-"""A recording's journey: decode, sample, find the picture, gate, batch, classify, drop scenes, smooth, log, report."""
+"""A frame's journey, the same for recordings, feeds, stills and evaluation:
 
-import queue
+decode -> find the picture -> exposure -> network (state, grade, heat) -> freezes -> smooth and log -> reports
+"""
+
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
-from .errors import GraderError
+from .frame import Frame
 from .model.loaded import Model
-from .model.preparation import Preparation
-from .picture.preprocess import Intake, Sample, classify
-from .pixels import Pixels
-from .record.writer import Reading, Run, refuse_to_overwrite
+from .parallel import batched, parallel_map
+from .picture.exposure import exposure_fault
+from .picture.freeze import FreezeDetector
+from .picture.views import PictureFollower
+from .record.folder import refuse_to_overwrite
+from .record.lock import holding
+from .record.writer import Reading, RunWriter
+from .reports.publish import finish
 from .reports.report import Report
-from .scenes import SceneGate
 from .settings import Settings
-from .sources.clock import Sampler
-from .sources.container import open_source
-from .sources.decoder import Decoder
-from .sources.source import Source
-
-T = TypeVar("T")
+from .sources.decoder import Decoded
+from .sources.recording import Recording
+from .states import READABLE
 
 
-class MissingEnd(GraderError):
-    """A recording that was needed whole stops early."""
+def grade_frames(model: Model, frames: Iterable[Frame], live: bool = False) -> Generator[Frame, None, None]:
+    """Cut out, gate and grade, in order. A live frame waits for no other; a file's fill batches, on every core."""
+
+    def graded(batch: list[Frame]) -> list[Frame]:
+        return model.classify([cut_out(frame, model.bundle.preparation.picture_size) for frame in batch])
+
+    batches = batched(frames, 1 if live else model.backend.batch)
+    with closing(
+        (graded(batch) for batch in batches) if live else parallel_map(graded, batches, model.threads)
+    ) as done:
+        for batch in done:
+            yield from batch
+
+
+def cut_out(frame: Frame, side: int) -> Frame:
+    if frame.view is None:
+        return frame
+    if (square := frame.view.square(side)) is None:
+        return frame._replace(state="damaged")
+    return frame._replace(square=square, state=exposure_fault(square) or READABLE)
+
+
+def grade_video(
+    model: Model, name: str, decoded: Iterable[Decoded], settings: Settings, live: bool = False
+) -> Generator[Frame, None, None]:
+    """Moving pictures: the picture is followed from frame to frame, and may be frozen."""
+    follow, is_frozen = PictureFollower(name, settings.crop), FreezeDetector()
+    frames = (
+        Frame(
+            each.time_s,
+            each.pixels and follow(each.pixels, each.time_s, each.pixel_aspect),
+            each.state,
+            received=each.received,
+        )
+        for each in decoded
+    )
+    with closing(grade_frames(model, frames, live)) as graded:
+        for frame in graded:
+            frozen = frame.square is not None and is_frozen(frame.square, frame.time_s)
+            yield frame._replace(state="frozen", prediction=None) if frozen and frame.prediction else frame
 
 
 def analyse_recording(
     model: Model,
-    source: Source,
+    recording: Recording,
     out: Path,
     settings: Settings,
     on_frame: Callable[[Reading], None],
     stop: threading.Event,
 ) -> Report:
-    with open_source(source, settings) as opened:
-        refuse_to_overwrite(out, settings)
-        decoder, sampler, scenes = Decoder(opened), Sampler(settings.fps), SceneGate()
-        intake = Intake(source.address, model.bundle.preparation, settings, decoder.pixel_aspect)
-        samples = (intake(time_s, frame) for time_s, frame in decoder if sampler.takes(time_s))
-
-        with closing(Run(out, source.name, model, settings, decoder.length_s)) as run:
-            with closing(_ahead(_batches(samples, model.backend.batch))) as batches:
-                for batch in batches:
-                    classify(model.backend, batch)
-                    run.facts.decoded = decoder.decoded
-                    for sample in batch:
-                        on_frame(run.add(scenes(sample)))
-                    if stop.is_set():
-                        run.facts.problems.append("interrupted")
+    """A recording, from its first frame to its report."""
+    with recording, holding(out, f"grading {recording.name}"):
+        refuse_to_overwrite(out, settings.overwrite)
+        recording.start_hashing()
+        with closing(RunWriter(out, recording.name, model, settings, recording.length_s)) as writer:
+            with closing(grade_video(model, recording.label, recording, settings)) as frames:
+                for frame in frames:
+                    writer.metadata.decoded = recording.decoded
+                    on_frame(writer.add(frame))
+                    if interrupted := stop.is_set():
                         break
-                else:
-                    run.facts.end_s = decoder.end_s
-
-            if not decoder.decoded:
-                raise GraderError(f"{source.address}: none of its frames can be decoded")
-            run.facts.decoded, run.facts.damaged = decoder.decoded, decoder.damaged
-            run.facts.problems = run.facts.problems or decoder.problems()
-            return run.finish()
-
-
-def gated_samples(video: Path, preparation: Preparation, fps: float, whole: bool = False) -> Iterator[Sample]:
-    """The journey's first half alone."""
-    settings, sampler = Settings(pictures=False), Sampler(fps)
-    with open_source(Source.file(video), settings) as opened:
-        decoder, intake = Decoder(opened), Intake(str(video), preparation, settings)
-        yield from (intake(time_s, frame) for time_s, frame in decoder if sampler.takes(time_s))
-        if whole and (why := decoder.missing_end()):
-            raise MissingEnd(why)
-
-
-def prepared_frames(
-    video: Path, preparation: Preparation, fps: float, whole: bool = False
-) -> Iterator[tuple[float, Pixels]]:
-    """A recording's readable frames as a model would get them."""
-    samples = gated_samples(video, preparation, fps, whole)
-    return ((sample.time_s, sample.prepared) for sample in samples if sample.prepared is not None)
-
-
-def _batches(samples: Iterable[Sample], size: int) -> Iterator[list[Sample]]:
-    """Lists that hold `size` readable samples, or few enough unreadable ones that the log keeps moving."""
-    batch: list[Sample] = []
-    readable = 0
-    for sample in samples:
-        batch.append(sample)
-        readable += sample.prepared is not None
-        if readable == size or len(batch) == 2 * size:
-            yield batch
-            batch, readable = [], 0
-    if batch:
-        yield batch
-
-
-def _ahead(items: Iterable[T], depth: int = 4) -> Generator[T, None, None]:
-    """Iterate in a thread, a few items ahead. Its error is raised here, and closing waits for it to end."""
-    ready: queue.Queue[tuple[T] | BaseException | None] = queue.Queue(depth)
-    closed = threading.Event()
-
-    def produce() -> None:
-        try:
-            for item in items:
-                ready.put((item,))
-                if closed.is_set():
-                    return
-            ready.put(None)
-        except BaseException as error:
-            ready.put(error)
-
-    thread = threading.Thread(target=produce, name="decode", daemon=True)
-    thread.start()
-    try:
-        while (message := ready.get()) is not None:
-            if isinstance(message, BaseException):
-                raise message
-            yield message[0]
-    finally:
-        closed.set()
-        while not ready.empty():  # a full queue would hold the thread
-            ready.get()
-        thread.join()  # the container must not be closed under it
+            writer.metadata = replace(writer.metadata, **recording.outcome(interrupted))
+            return finish(writer)

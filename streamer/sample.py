@@ -89,7 +89,7 @@ def frames(script: tuple[tuple[float, int | str], ...] = SCRIPT, fps: float = 25
 
 
 def render(folder: Path) -> Path:
-    from .reports.encoder import browser_video
+    from .sources.encoder import browser_video
 
     with browser_video(folder / NAME, 720, 480) as write:
         for index, frame in enumerate(frames()):

@@ -8,7 +8,7 @@ import pytest
 
 
 def pytest_runtest_setup(item):
-    from streamer.model.backends import has_gpu
+    from streamer.machine import has_gpu
 
     present = {
         "gpu": has_gpu,
@@ -29,7 +29,7 @@ def _own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder that holds `hyperkvasir`, `hyperkvasir-extra` and `cp-child`."""
+    """The folder that holds the real stills and clips (docs/development.md)."""
     if "UC_GRADER_DATA" not in os.environ:
         pytest.skip("set UC_GRADER_DATA to test on real stills")
     return Path(os.environ["UC_GRADER_DATA"])
@@ -67,9 +67,9 @@ def report_of(tmp_path):
     """The report on a log that `helpers.write_log` makes from a script."""
     from helpers import write_log
 
-    from streamer.reports.publish import load_run
+    from streamer.reports.run import StoredRun
 
-    return lambda script, **options: load_run(write_log(tmp_path, script, **options))[1]
+    return lambda script, **options: StoredRun(write_log(tmp_path, script, **options)).report
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,6 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-LIMIT = pytest.mark.xfail(reason="a limit that the model card gives", strict=True)
-
 
 def command(package, *arguments, **options):
     words = [sys.executable, "-m", package, *map(str, arguments)]

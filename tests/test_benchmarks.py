@@ -7,7 +7,7 @@ from benchmarks import healthy, patches, scenes, shown
 from streamer import Rule, sample
 from streamer.model.bundle import Bundle
 from streamer.model.loaded import Model
-from streamer.sources.stills import read_picture
+from streamer.picture.views import read_picture
 
 
 def test_an_animation_keeps_moving_and_shows_each_still_for_its_time(grader, monkeypatch):

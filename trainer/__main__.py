@@ -1,8 +1,9 @@
-"""`python -m trainer`: its options. The work is in `commands`, which needs the `train` extra."""
+"""`python -m trainer`: its options. The work is in `_cli`, which needs an extra."""
 
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 from streamer.errors import exit_status, needs
@@ -28,7 +29,7 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
         "--data",
         type=Path,
         required=True,
-        help="LIMUC, HyperKvasir, a folder per grade, or a CSV of file, grade and patient",
+        help="LIMUC, HyperKvasir, GastroVision, a folder per grade, or a table of file, grade and patient",
     )
     out.add_argument("--out", type=Path, required=True, metavar="DIR")
     folds.add_argument("--folds", type=whole_numbers, metavar="0,1", help="only these folds (default: all)")
@@ -42,6 +43,9 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
         "--set", action="append", default=[], metavar="KEY=VALUE", help="change the recipe, such as loss.alpha=6"
     )
     recipe.add_argument("--fold-lists", type=Path, metavar="DIR", help="LIMUC's fold_K/train.json and val.json")
+    recipe.add_argument(
+        "--photographs", type=Path, metavar="DIR", help="pictures of anything but the bowel, to train a gate"
+    )
     recipe.add_argument("--workers", type=int, help="data-loading processes (default: up to 8 with a GPU, else none)")
 
     command = commands.add_parser(
@@ -53,9 +57,6 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
     )
     command.add_argument("--alphas", type=numbers, default=list(range(1, 11)), metavar="1,2")
     commands.add_parser("adapt", parents=[data, out, model], help="fit a bundle to a site's graded stills or videos")
-    commands.add_parser(
-        "scenes", parents=[data, out, model], help="teach a bundle to set aside what is no endoscope picture"
-    ).add_argument("--photographs", type=Path, required=True, metavar="DIR", help="stills of anything but the bowel")
     commands.add_parser("evaluate", parents=[data, out, model], help="a bundle's figures and readable share on stills")
     commands.add_parser("report", parents=[out, folds], help="a run's figures on some of its folds").add_argument(
         "run", type=Path
@@ -80,10 +81,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(words if not words or words[0] in {*names, "-h", "--help"} else ["train", *words])
 
     def run() -> None:
-        with needs("train"):
-            from . import commands
-
-            getattr(commands, arguments.command)(arguments)
+        trains = arguments.command in ("train", "sweep", "adapt", "explain")
+        with needs("train" if trains else "evaluate"):
+            getattr(import_module(f"trainer._cli.{'learning' if trains else 'figures'}"), arguments.command)(arguments)
 
     return exit_status(run)
 

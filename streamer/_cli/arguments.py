@@ -2,10 +2,12 @@
 
 import argparse
 import re
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
+from streamer import __version__
+from streamer.clock import seconds_of
 from streamer.errors import GraderError
 from streamer.grades import NOTICE
 from streamer.model.backends import NAMES
@@ -21,6 +23,10 @@ class _Parser(argparse.ArgumentParser):
 
 def rate(text: str) -> float | None:
     return None if text.casefold() == "all" else float(text.replace(",", "."))
+
+
+def time(text: str) -> float:
+    return seconds_of(text)
 
 
 def rectangle(text: str) -> tuple[int, ...]:
@@ -45,8 +51,9 @@ def parser() -> argparse.ArgumentParser:
         "sources",
         nargs="*",
         metavar="SOURCE",
-        help="a recording, a folder or CSV list of them, a stream's URL, a capture device, or - for a pipe",
+        help="a recording, a folder of them or a list (CSV or .xlsx), a stream's URL, a capture device, or - for a pipe",
     )
+    add("--version", action="version", version=f"uc-grader {__version__}")
     add("--out", type=Path, metavar="DIR", help="where results go (default: a new folder in results/)")
     add("--overwrite", action="store_true", help="replace an earlier run in DIR")
     add("--model", default="default", metavar="BUNDLE")
@@ -66,11 +73,14 @@ def parser() -> argparse.ArgumentParser:
     add("--annotate", action="store_true", help="also write the recording with its grade drawn on")
     add("--fhir", action="store_true", help="also write a FHIR DiagnosticReport")
     add("--jsonl", action="store_true", help="print each frame and report as a JSON line")
+    add("--parts", action="store_true", help="the SOURCEs are one procedure's parts, in order")
+    add("--start", dest="start_s", type=time, default=0.0, metavar="M:SS", help="grade a recording from this time")
+    add("--end", dest="end_s", type=time, metavar="M:SS", help="and up to this one")
 
     add = top.add_argument_group("instead of a SOURCE").add_mutually_exclusive_group().add_argument
     add("--sample", action="store_true", help="render a synthetic procedure and analyse it")
     add("--images", type=Path, metavar="FOLDER", help="grade the stills below a folder")
-    add("--rescore", type=Path, metavar="DIR", help="report again from a run's frame log")
+    add("--rescore", type=Path, metavar="DIR", help="report again from a run's frame log, or from each of an archive's")
     add("--list-devices", action="store_true", help="list capture devices")
     add("--doctor", action="store_true", help="show which backends, decoders and devices work")
 
@@ -83,7 +93,7 @@ def parser() -> argparse.ArgumentParser:
         type=float,
         default=defaults.split_s,
         metavar="S",
-        help="time outside the body that ends a procedure (default: %(default)s)",
+        help="time outside the body that ends an examination (default: %(default)s)",
     )
     add("--duration", dest="duration_s", type=float, metavar="S", help="stop after this long")
     add(
@@ -101,7 +111,7 @@ def parser() -> argparse.ArgumentParser:
     add("--metrics-port", type=positive, metavar="PORT", help="serve Prometheus metrics on loopback")
 
     add = top.add_argument_group("archives").add_argument
-    add("--readers", type=Path, metavar="CSV", help="readers' grades to compare with")
+    add("--readers", type=Path, metavar="TABLE", help="readers' grades to compare with")
     add("--workers", type=positive, metavar="N", help="worker processes on this machine")
     add(
         "--stall",
@@ -115,15 +125,12 @@ def parser() -> argparse.ArgumentParser:
     return top
 
 
-def rule_of(arguments: argparse.Namespace, base: Rule) -> Rule | None:
+def rule_of(arguments: argparse.Namespace) -> Rule | None:
     """None if no option changes it."""
-    changes = {
-        key: value for key, value in (("kind", arguments.rule), ("sustain_s", arguments.sustain)) if value is not None
-    }
-    return replace(base, **changes) if changes else None
+    return None if (rule := Rule(kind=arguments.rule, sustain_s=arguments.sustain)) == Rule() else rule
 
 
-def settings_of(arguments: argparse.Namespace, base: Rule) -> Settings:
+def settings_of(arguments: argparse.Namespace) -> Settings:
     given = {field.name: getattr(arguments, field.name) for field in fields(Settings)}
-    given["rule"] = rule_of(arguments, base)
+    given["rule"] = rule_of(arguments)
     return Settings(**given)

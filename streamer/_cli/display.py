@@ -1,22 +1,36 @@
 """What the terminal shows. Progress goes to standard error, results to standard output."""
 
+import errno
 import json
 import shutil
 import sys
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from streamer.gate import REASONS
+from streamer.clock import clock
 from streamer.grades import NAMES
+from streamer.record.folder import PAGE
 from streamer.record.writer import Reading
-from streamer.reports.publish import PAGE
 from streamer.reports.report import Report
-from streamer.reports.warnings import clock
 from streamer.sample import NOTE
+from streamer.states import REASONS
+from streamer.tables import encoding_hint
+
+
+@contextmanager
+def _terminal_may_close() -> Iterator[None]:
+    """The reports must still be written after a hang-up."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.EIO:
+            raise
 
 
 class Display:
@@ -29,13 +43,22 @@ class Display:
         self._lock = threading.RLock()  # rooms call from their own threads
 
     def say(self, text: str) -> None:
-        with self._lock:
+        with self._lock, _terminal_may_close():
             self._status("")
             print(text, file=sys.stderr if self._jsonl else sys.stdout, flush=True)
 
     def frame(self, reading: Reading) -> None:
-        with self._lock:
-            keys = ("source", "time_s", "state", "grade", "confidence", "probabilities", "unfamiliar")
+        with self._lock, _terminal_may_close():
+            keys = (
+                "source",
+                "time_s",
+                "state",
+                "grade",
+                "confidence",
+                "probabilities",
+                "unfamiliar",
+                "procedure_grade",
+            )
             self._event("frame", {key: getattr(reading, key) for key in keys})
             self._latest[reading.source] = reading
             if time.monotonic() - self._shown > (0.2 if self._terminal else 5):
@@ -43,7 +66,7 @@ class Display:
                 self._status(" | ".join(map(self._describe, self._latest.values())))
 
     def report(self, folder: Path, report: Report) -> None:
-        with self._lock:
+        with self._lock, _terminal_may_close():
             self._event("report", {"folder": str(folder), **asdict(report)})
             self.say(summary(folder, report))
 
@@ -64,7 +87,8 @@ class Display:
             where += f" of {clock(reading.length_s)}"
             if reading.time_s > 1:
                 where += f", {clock((time.monotonic() - self._began) * (reading.length_s / reading.time_s - 1))} left"
-        return f"{reading.source}: {where}: {grade}{', unfamiliar picture' if reading.unfamiliar else ''}"
+        so_far = "" if reading.procedure_grade is None else f"; MES {reading.procedure_grade} so far"
+        return f"{reading.source}: {where}: {grade}{', unfamiliar picture' if reading.unfamiliar else ''}{so_far}"
 
 
 def summary(folder: Path, report: Report) -> str:
@@ -76,6 +100,12 @@ def summary(folder: Path, report: Report) -> str:
             f"\n{report.source}: {headline}, confidence {report.confidence:.0%}, {report.status}",
             "  remission  as MES 0: {}; as MES 0-1: {}".format(*answers),
             "  by grade   " + ", ".join(f"MES {grade}: {s:.1f} s" for grade, s in enumerate(report.seconds_per_grade)),
+        ]
+    if len(report.examinations) > 1:
+        lines += [
+            f"  examined   {clock(each['start_s'])} to {clock(each['end_s'])}: "
+            + ("ungradable" if each["mes"] is None else f"MES {each['mes']}")
+            for each in report.examinations
         ]
     if report.evidence:
         lines.append(f"  evidence   {clock(report.evidence['start_s'])} to {clock(report.evidence['end_s'])}")
@@ -108,13 +138,15 @@ def agreement_summary(agreement: dict[str, Any]) -> str:
         )
         lines += [
             f"Agreement with {reader['reader'] or 'the readers'} on {reader['compared']} recordings: QWK {kappa}",
-            f"  left out: {reader['without_model_grade']} without a model grade, "
+            f"  left out: {reader['not_evaluable']} not evaluable, {reader['without_model_grade']} without a model grade, "
             f"{reader['in_between_grades']} graded in between",
             "  model      0    1    2    3",
             *(f"  reader {grade}" + "".join(f"{n:4} " for n in row) for grade, row in enumerate(reader["confusion"])),
         ]
     if unknown := agreement["not_in_archive"]:
-        lines.append(f"{len(unknown)} graded files are not in the archive, such as {unknown[0]}")
+        lines.append(
+            f"{len(unknown)} graded files are not in the archive, such as {unknown[0]}{encoding_hint(unknown[0])}"
+        )
     if agreement["look_first"]:
         lines.append(f"Look first at {', '.join(agreement['look_first'][:5])}; all are in disagreements.csv")
     return "\n".join(lines)

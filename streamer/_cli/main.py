@@ -12,28 +12,27 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from streamer import sample
-from streamer.archive.jobs import LIST_SUFFIXES, find_recordings
+from streamer import sample, tables
 from streamer.errors import GraderError, exit_status, needs
-from streamer.gate import CAST_HINTS, REASONS
 from streamer.grader import Grader
 from streamer.grades import NOTICE
-from streamer.model.bundle import Bundle
-from streamer.procedure.rule import Rule
 from streamer.reports.fhir import write_fhir
-from streamer.reports.publish import load_run, rescore
 from streamer.reports.report import Report
+from streamer.reports.run import StoredRun
 from streamer.settings import Settings
 from streamer.sources.source import Source
+from streamer.states import REASONS
 
-from . import display, doctor
-from .arguments import parser, rule_of, settings_of
+from . import archives, display, doctor
+from .arguments import parser, settings_of
 
 # Options that only one kind of job reads. Elsewhere they are an error, not ignored.
 _ONLY_FOR = {
-    "live sources": ("record", "duration_s", "input_format", "input_size", "input_rate", "rooms", "metrics_port"),
-    "archives": ("readers", "workers", "ray", "gpus_per_worker"),
-    "one recording": ("annotate",),
+    ("live sources",): ("record", "duration_s", "input_format", "input_size", "rooms", "metrics_port"),
+    ("archives",): ("readers", "workers", "ray", "gpus_per_worker"),
+    ("one recording",): ("annotate", "parts"),
+    ("one recording", "archives"): ("start_s", "end_s"),
+    ("live sources", "one recording", "archives"): ("input_rate",),
 }
 
 
@@ -61,14 +60,13 @@ def _dispatch(arguments: Namespace) -> None:
 
     def on_report(folder: Path, report: Report) -> None:
         if arguments.fhir:
-            write_fhir(folder)
+            write_fhir(StoredRun(folder))
         shown.report(folder, report)
 
     if arguments.rescore:
         _check_options(arguments, "a rescore")
-        rule = rule_of(arguments, Rule(**load_run(arguments.rescore)[1].rule))
-        return on_report(arguments.out or arguments.rescore, rescore(arguments.rescore, rule, arguments.out))
-    settings = settings_of(arguments, Bundle.load(arguments.model).rule)
+        return archives.rescore_folder(arguments, shown, on_report)
+    settings = settings_of(arguments)
     if arguments.images:
         return _images(arguments, settings, shown)
     with tempfile.TemporaryDirectory() as scratch:
@@ -80,25 +78,32 @@ def _dispatch(arguments: Namespace) -> None:
         with _stop_on_signals() as stop:
             if any(source.kind != "file" for source in sources):
                 _live(arguments, settings, shown, on_report, stop)
-            elif len(sources) > 1 or first.is_dir() or first.suffix.lower() in LIST_SUFFIXES:
-                _archive(arguments, settings, shown, stop)
+            elif (
+                (len(sources) > 1 and not arguments.parts) or first.is_dir() or first.suffix.lower() in tables.SUFFIXES
+            ):
+                _check_options(arguments, "archives")
+                archives.grade(arguments, arguments.out or _new_folder("archive"), settings, shown, stop)
             else:
                 _check_options(arguments, "one recording")
                 out = arguments.out or _new_folder(first.stem)
-                report = _grader(arguments).analyse(first, out, settings, on_frame=shown.frame, stop=stop)
+                parts = [Path(source.address) for source in sources]
+                report = _grader(arguments).analyse(parts, out, settings, on_frame=shown.frame, stop=stop)
                 on_report(out, report)
                 if arguments.annotate and not stop.is_set():
                     from streamer.reports.annotate import annotate
 
-                    shown.say(f"Wrote {annotate(first, out, settings, stop=stop)}")
+                    written = annotate(parts, out, settings, stop=stop)
+                    shown.say(f"Wrote {written}" if written else "Interrupted, so there is no annotated video.")
     return None
 
 
 def _check_options(arguments: Namespace, job: str) -> None:
-    for kind, names in _ONLY_FOR.items():
+    for kinds, names in _ONLY_FOR.items():
         for name in names:
-            if kind != job and getattr(arguments, name):
-                raise GraderError(f"--{name.removesuffix('_s').replace('_', '-')} is for {kind}, not for {job}")
+            if job not in kinds and getattr(arguments, name):
+                raise GraderError(
+                    f"--{name.removesuffix('_s').replace('_', '-')} is for {' and '.join(kinds)}, not for {job}"
+                )
 
 
 def _new_folder(name: str) -> Path:
@@ -115,7 +120,7 @@ def _grader(arguments: Namespace) -> Grader:
 
 @contextmanager
 def _stop_on_signals() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM finish with a report; a second Ctrl-C gives up at once."""
+    """Ctrl-C, SIGTERM and a closed terminal finish with a report; a second Ctrl-C gives up at once."""
     stop = threading.Event()
 
     def handle(number: int, _frame: object) -> None:
@@ -123,7 +128,10 @@ def _stop_on_signals() -> Iterator[threading.Event]:
             raise KeyboardInterrupt
         stop.set()
 
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield stop
     finally:
@@ -137,9 +145,6 @@ def _images(arguments: Namespace, settings: Settings, shown: display.Display) ->
     stills = _grader(arguments).grade_folder(arguments.images, out, settings)
     labels = [REASONS[still.state] if still.grade is None else f"MES {still.grade}" for still in stills]
     shown.say(f"{len(stills)} stills. {display.tally(labels)}")
-    for state, hint in CAST_HINTS.items():
-        if 10 * sum(still.state == state for still in stills) > len(stills):
-            shown.say(f"Over a tenth were taken for {REASONS[state]}. {hint}")
     if unfamiliar := sum(still.unfamiliar for still in stills):
         shown.say(f"{unfamiliar} are unlike the model's training data, so their grades are less sure.")
     shown.say(f"Wrote {out / 'images.csv'}\n{NOTICE}")
@@ -166,25 +171,3 @@ def _live(
         stop=stop,
         metrics_port=arguments.metrics_port,
     )
-
-
-def _archive(arguments: Namespace, settings: Settings, shown: display.Display, stop: threading.Event) -> None:
-    from streamer.archive.agreement import read_readers, write_agreement
-    from streamer.archive.batch import SUMMARY, Workers, grade_archive
-
-    _check_options(arguments, "archives")
-    if arguments.gpus_per_worker and not (arguments.ray and 0 < arguments.gpus_per_worker <= 1):
-        raise GraderError("--gpus-per-worker needs --ray and a share from 0 to 1")
-    recordings = find_recordings([Path(source) for source in arguments.sources])
-    readers = read_readers(arguments.readers, recordings) if arguments.readers else None
-    out = arguments.out or _new_folder("archive")
-    workers = Workers(arguments.workers, arguments.ray, arguments.gpus_per_worker, arguments.stall)
-    rows, skipped = grade_archive(recordings, out, arguments.model, arguments.backend, settings, workers, stop)
-    for row in rows:
-        if arguments.fhir and row.get("folder"):
-            write_fhir(out / row["folder"])
-    labels = [row["status"] if row.get("mes") is None else f"MES {row['mes']}" for row in rows]
-    shown.say(f"{len(rows)} recordings, {skipped} of them finished before. {display.tally(labels)}")
-    if readers:
-        shown.say(display.agreement_summary(write_agreement(out, rows, *readers)))
-    shown.say(f"Wrote {out / SUMMARY}\n{NOTICE}")

@@ -1,31 +1,32 @@
-"""Run an archive's jobs, notice workers that die or hang, and keep `summary.csv`."""
+"""Run an archive's jobs, notice workers that die or hang, and keep its tables current."""
 
+import shutil
 import tempfile
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from filelock import FileLock
 from tqdm import tqdm
 
 from streamer.errors import GraderError, describe
-from streamer.files import read_json, sha256
-from streamer.model.backends import cores, has_gpu
+from streamer.files import sha256
+from streamer.machine import cores, has_gpu
 from streamer.model.bundle import MANIFEST, Bundle
-from streamer.reports.publish import REPORT
+from streamer.record.lock import holding
 from streamer.settings import Settings
-from streamer.tables import write_table
 
-from .jobs import Job, result_folder
+from .index import INDEX, Index
+from .jobs import Job
 from .pools import LocalPool, Pool, RayPool
+from .study import Study, write_study
+from .visits import ordered_visits
 
-SUMMARY = "summary.csv"
-COLUMNS = ("file", "status", "mes", "confidence", "needs_reader", "duration_s", "readable_s", "cause", "folder")
 ATTEMPTS = 3  # a worker may die of something other than its file
 
 
@@ -38,17 +39,12 @@ class Workers:
 
 
 def grade_archive(
-    recordings: dict[str, Path],
-    out: Path,
-    model: str,
-    backend: str,
-    settings: Settings,
-    workers: Workers,
-    stop: threading.Event,
-) -> tuple[list[dict[str, Any]], int]:
-    """The summary's rows, and how many recordings were finished before."""
+    index: Index, out: Path, model: str, backend: str, settings: Settings, workers: Workers, stop: threading.Event
+) -> tuple[Study, int]:
+    """The study as it stands afterwards, and how many recordings were finished before."""
+    ordered_visits(index.entries)  # an order that can't be told shows now, not after a night's grading
     bundle, out = Bundle.load(model), out.absolute()
-    count = workers.count or min(cores(), 2 if has_gpu() else 8, len(recordings))
+    count = workers.count or min(cores(), 2 if has_gpu() else 8, len(index.entries))
     threads = max(1, cores() // count) if workers.ray in (None, "local") else 1
     shared = (
         settings,
@@ -57,56 +53,80 @@ def grade_archive(
         backend,
         threads,
     )
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".running-", dir=out, ignore_cleanup_errors=True) as running:
+    with holding(out, "grading an archive"), _running_in(out) as running:
+        if not index.readings and (out / INDEX).exists():  # an earlier --readers still holds
+            earlier = Index.load(out)
+            index.readings, index.not_in_archive = earlier.readings, earlier.not_in_archive
         jobs = {
-            name: Job(path, result_folder(out, name), Path(running, str(index)), *shared)
-            for index, (name, path) in enumerate(recordings.items())
+            entry.name: Job(tuple(map(Path, entry.parts)), out / entry.folder, running / str(place), *shared)
+            for place, entry in enumerate(index.entries)
+            if entry.status == "pending"
         }
         todo = {name: job for name, job in jobs.items() if settings.overwrite or not job.is_done()}
-        rows = {
-            name: {"file": name, "status": "pending"} if name in todo else _row(name, job, out)
-            for name, job in jobs.items()
-        }
-        # By bytes, since that is what the time left depends on.
-        sizes = {name: job.video.stat().st_size if job.video.is_file() else 0 for name, job in todo.items()}
-        save = _saver(out, rows)
+        tables = _Tables(out, index)
+        for name in jobs.keys() - todo.keys():
+            tables.note(name, None)
         try:
             if todo:
+                tables.save()
                 pool: Pool = RayPool(workers.ray, count, threads, workers.gpus) if workers.ray else LocalPool(count)
+                # By bytes, since that is what the time left depends on.
+                sizes = {
+                    name: sum(part.stat().st_size for part in job.parts if part.is_file()) for name, job in todo.items()
+                }
                 layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left"
                 with (
                     closing(pool),
                     tqdm(total=sum(sizes.values()) or 1, bar_format=layout, smoothing=0.05, mininterval=1) as bar,
                 ):
                     for done, (name, cause) in enumerate(_results(pool, todo, workers.stall_s, stop), 1):
-                        rows[name] = (
-                            {"file": name, "status": "error", "cause": cause} if cause else _row(name, jobs[name], out)
-                        )
+                        tables.note(name, cause)
                         bar.set_description_str(f"{done} of {len(todo)} recordings", refresh=False)
                         bar.update(sizes[name])
-                        save(False)
+                        if tables.due:
+                            tables.save()
         finally:
-            save(True)
-    return list(rows.values()), len(jobs) - len(todo)
+            study = tables.save()
+    return study, len(jobs) - len(todo)
 
 
-def _saver(out: Path, rows: dict[str, dict[str, Any]]) -> Callable[[bool], None]:
-    saved = 0.0
+@contextmanager
+def _running_in(out: Path) -> Iterator[Path]:
+    """A folder for this job's heartbeats, once the workers of a killed one have let go of theirs."""
+    for abandoned in out.glob(".running-*"):
+        for lock in abandoned.glob("*.lock"):
+            try:
+                FileLock(lock).acquire(timeout=30).lock.release()
+            except TimeoutError:
+                raise GraderError(f"{out}: in use by a worker of an earlier job; end that first") from None
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=".running-", dir=out, ignore_cleanup_errors=True) as running:
+        yield Path(running)
 
-    def save(now: bool) -> None:
-        nonlocal saved
-        if now or time.monotonic() - saved > 2:
-            write_table(out / SUMMARY, COLUMNS, ([row.get(column) for column in COLUMNS] for row in rows.values()))
-            saved = time.monotonic()
 
-    return save
+class _Tables:
+    """Rewritten as recordings finish, in at most a twentieth of the time."""
 
+    def __init__(self, out: Path, index: Index) -> None:
+        self._out, self._index, self._next = out, index, 0.0
+        self._entries = defaultdict(list)
+        for entry in index.entries:
+            self._entries[entry.name].append(entry)
 
-def _row(name: str, job: Job, out: Path) -> dict[str, Any]:
-    report = read_json(job.folder / REPORT)
-    own = {"file": name, "cause": " ".join(report["warnings"]), "folder": job.folder.relative_to(out).as_posix()}
-    return {column: report.get(column) for column in COLUMNS} | own
+    def note(self, name: str, cause: str | None) -> None:
+        for entry in self._entries[name]:
+            entry.status, entry.cause = ("error", cause) if cause else ("graded", "")
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() > self._next
+
+    def save(self) -> Study:
+        began = time.monotonic()
+        self._index.save(self._out)
+        study = write_study(self._out)
+        self._next = began + max(2, 20 * (time.monotonic() - began))
+        return study
 
 
 def _results(
@@ -147,7 +167,7 @@ class _Watchdog:
         self._seen: dict[Path, tuple[str, float]] = {}
 
     def stalled(self) -> Iterator[str]:
-        for path in next(iter(self._names)).parent.iterdir():
+        for path in filter(self._names.__contains__, next(iter(self._names)).parent.iterdir()):
             with suppress(FileNotFoundError):
                 beat = path.read_text()
                 if path not in self._seen or self._seen[path][0] != beat:

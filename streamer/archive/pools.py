@@ -3,6 +3,8 @@
 import logging
 import multiprocessing
 import os
+import signal
+import threading
 from concurrent.futures import Future
 from typing import Any, Protocol
 
@@ -19,12 +21,27 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
+def _follow_parent() -> None:
+    """A worker ends when its parent does, even by `kill -9`. Signals from the terminal are the parent's to handle."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
+
+
 class LocalPool:
     def __init__(self, workers: int) -> None:
         import pebble
 
         self.crash: tuple[type[BaseException], ...] = (pebble.ProcessExpired,)
-        self._pool = pebble.ProcessPool(workers, context=multiprocessing.get_context("spawn"))  # type: ignore[arg-type]
+        self._pool = pebble.ProcessPool(
+            workers, initializer=_follow_parent, context=multiprocessing.get_context("spawn")
+        )  # type: ignore[arg-type]
 
     def submit(self, job: Job) -> Future[str | None]:
         return self._pool.schedule(run_job, [job])

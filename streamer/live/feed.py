@@ -5,18 +5,20 @@ import math
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Iterator, Sized
 from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import NamedTuple
 
 from av import VideoFrame
 
 from streamer.errors import GraderError
 from streamer.settings import Settings
+from streamer.sources.arrays import video_frame
 from streamer.sources.clock import TICK_S, Sampler
 from streamer.sources.container import LoginRefused, open_source
-from streamer.sources.decoder import Decoder
+from streamer.sources.decoder import Decoded, Decoder, problems_of
 from streamer.sources.source import Source
+from streamer.states import READABLE
 
 from .recorder import Recorder
 
@@ -29,27 +31,26 @@ RETRY_S = (0.25, 4.0)  # the first wait and the longest
 log = logging.getLogger("streamer")
 
 
-class Arrival(NamedTuple):
-    time_s: float
-    frame: VideoFrame | None  # None: the source is away
-    received: float  # by time.perf_counter
-
-
 class Feed:
     """`patient` keeps trying a source that has never answered, as a named room must."""
 
-    def __init__(self, source: Source, settings: Settings, folder: Path, wake: threading.Event, patient: bool) -> None:
+    def __init__(self, source: Source, settings: Settings, folder: Path, patient: bool) -> None:
         self.source, self._settings, self._folder = source, settings, folder
-        self._wake, self._patient = wake, patient
+        self._patient = patient
+        if source.kind == "frames" and isinstance(source.frames, Sized) and not settings.input_rate:
+            raise GraderError(
+                "arrays that are all there already have no times: give their rate, as in Settings(input_rate=25)"
+            )
         self.counts: Counter[str] = Counter(decoded=0, dropped=0, damaged=0, reconnections=0)
         self.connected = self.ended = False
-        self.error: BaseException | None = None
+        self._waits = False  # the source waits for the model, so none of its frames is late
+        self._error: BaseException | None = None
         self.problems: list[str] = []
-        self.pixel_aspect = 1.0
+        self._pixel_aspect = 1.0
         self.end_s = 0.0  # where the latest frame ends
         self._last = (-math.inf, 0.0)  # the latest time given out, and perf_counter then
         self._sampler = Sampler(settings.fps)
-        self._queue: deque[Arrival] = deque()
+        self._queue: deque[Decoded] = deque()
         self._changed, self._stopping = threading.Condition(), threading.Event()
         self._thread = threading.Thread(target=self._run, name="feed", daemon=True)
 
@@ -58,37 +59,45 @@ class Feed:
 
     def stop(self) -> None:
         self._stopping.set()
+        with self._changed:
+            self._changed.notify_all()
 
     def join(self, timeout_s: float) -> None:
         self._thread.join(timeout_s)
-
-    @property
-    def finished(self) -> bool:
-        return self.ended and not self._queue
 
     def drop(self, count: int = 1) -> None:
         with self._changed:
             self.counts["dropped"] += count
 
-    def take(self) -> Arrival | None:
-        """The oldest arrival that is still worth grading."""
-        with self._changed:
-            self._changed.notify()
-            while self._queue:
-                arrival = self._queue.popleft()
-                if arrival.frame is None or time.perf_counter() - arrival.received <= MAX_AGE_S or not self._queue:
-                    return arrival
-                self.drop()
-        return None
+    def __iter__(self) -> Iterator[Decoded]:
+        """The oldest frame that is still worth grading, again and again. The reading thread's error is raised here."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._queue or self.ended or self._stopping.is_set())
+                if self._stopping.is_set() or not self._queue:
+                    break
+                oldest = self._queue.popleft()
+                self._changed.notify_all()
+                if (
+                    self._queue
+                    and not self._waits
+                    and oldest.received
+                    and time.perf_counter() - oldest.received > MAX_AGE_S
+                ):
+                    self.drop()
+                    continue
+            yield oldest
+        if self._error:
+            raise self._error
 
-    def _put(self, arrival: Arrival) -> None:
+    def _put(self, arrival: Decoded) -> None:
         with self._changed:
             if len(self._queue) >= QUEUE:
-                oldest = next((at for at, queued in enumerate(self._queue) if queued.frame is not None), 0)
+                oldest = next((at for at, queued in enumerate(self._queue) if queued.received), 0)
                 del self._queue[oldest]  # a gap's marker stays
                 self.drop()
             self._queue.append(arrival)
-        self._wake.set()
+            self._changed.notify_all()
 
     def _run(self) -> None:
         try:
@@ -97,10 +106,11 @@ class Feed:
             else:
                 self._read_with_retries()
         except BaseException as error:
-            self.error = error
+            self._error = error
         finally:
-            self.connected, self.ended = False, True
-            self._wake.set()
+            with self._changed:
+                self.connected, self.ended = False, True
+                self._changed.notify_all()
 
     def _read_with_retries(self) -> None:
         began, wait_s, told = time.perf_counter(), RETRY_S[0], ""
@@ -134,7 +144,7 @@ class Feed:
 
     def _mark_gap(self, time_s: float) -> None:
         self.end_s = time_s
-        self._put(Arrival(time_s, None, time.perf_counter()))
+        self._put(Decoded(time_s, None, "gap"))
 
     def _read(self) -> str | None:
         """One connection; returns why it failed, if it did."""
@@ -143,7 +153,7 @@ class Feed:
             closing(Recorder(self._folder, opened.stream)) if self._settings.record else nullcontext() as recorder,
         ):
             decoder = Decoder(opened, live=True, on_packet=recorder.packet if recorder else None)
-            self.pixel_aspect = decoder.pixel_aspect
+            self._pixel_aspect = decoder.pixel_aspect
             offset_s = started = on_time = 0.0
             damaged = skipped = 0
             for time_s, frame in decoder:
@@ -172,7 +182,7 @@ class Feed:
                 if recorder:
                     recorder.frame(frame, time_s)
             if not self.source.reconnects:
-                self.problems = decoder.problems()
+                self.problems = problems_of(decoder.damaged, decoder.missing_end())
             return decoder.read_error
 
     def _wait_for_room(self) -> float:
@@ -182,17 +192,19 @@ class Feed:
         return time.perf_counter()
 
     def _read_arrays(self) -> None:
-        started = None
-        for pixels in self.source.frames:
+        started, rate = None, self._settings.input_rate
+        self._waits = bool(rate)
+        for index, pixels in enumerate(self.source.frames):
+            now, self.connected = self._wait_for_room() if rate else time.perf_counter(), True
             if self._stopping.is_set():
                 return
-            now, self.connected = time.perf_counter(), True
             started = started or now
-            time_s = max(now - started, self._last[0] + 2 * TICK_S)
-            self._offer(time_s, time_s, VideoFrame.from_ndarray(pixels, format="rgb24"), now)
+            time_s = index / rate if rate else max(now - started, self._last[0] + 2 * TICK_S)
+            self._offer(time_s, time_s + (1 / rate if rate else 0), video_frame(pixels, f"frame {index}"), now)
 
     def _offer(self, time_s: float, end_s: float, frame: VideoFrame, received: float) -> None:
         self.counts["decoded"] += 1
         self.end_s, self._last = end_s, (time_s, time.perf_counter())
         if self._sampler.takes(time_s):
-            self._put(Arrival(time_s, frame, received))
+            pixels, state = (None, "damaged") if frame.is_corrupt else (frame, READABLE)
+            self._put(Decoded(time_s, pixels, state, self._pixel_aspect, received))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -21,13 +21,8 @@ _COUNTERS = {
 
 
 @dataclass(eq=False)
-class RoomMetrics:
-    latency: Histogram
-    rooms: list[Room] = field(default_factory=list)
-
-    def add(self, room: Room) -> None:
-        room.on_latency = self.latency.labels(room.name).observe
-        self.rooms.append(room)
+class _Collector:
+    rooms: list[Room]
 
     def collect(self) -> Iterator[Metric]:
         for key, (name, text) in _COUNTERS.items():
@@ -42,21 +37,21 @@ class RoomMetrics:
 
 
 @contextmanager
-def serve_metrics(port: int) -> Iterator[RoomMetrics]:
+def serve_metrics(port: int, rooms: list[Room]) -> Iterator[None]:
     registry = CollectorRegistry()
     buckets = (0.004, 0.008, 0.016, 0.033, 0.05, 0.1, 0.25, 0.5, 1, 2)
-    metrics = RoomMetrics(
-        Histogram(
-            "ucgrader_latency_seconds", "From frame received to grade", ["room"], registry=registry, buckets=buckets
-        )
+    latency = Histogram(
+        "ucgrader_latency_seconds", "From frame received to grade", ["room"], registry=registry, buckets=buckets
     )
-    registry.register(metrics)
+    for room in rooms:
+        room.on_latency = latency.labels(room.name).observe
+    registry.register(_Collector(rooms))
     try:
         server, _ = start_http_server(port, "127.0.0.1", registry)
     except (OSError, OverflowError) as error:
         raise GraderError(f"can't serve metrics on port {port} ({error})") from error
     try:
-        yield metrics
+        yield
     finally:
         server.shutdown()
         server.server_close()

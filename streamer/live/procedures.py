@@ -1,23 +1,36 @@
 """Cut a day's feed into procedures, each with its own record and report."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
-from streamer.gate import OUTSIDE, READABLE
+from streamer.errors import GraderError
+from streamer.frame import Frame
 from streamer.model.loaded import Model
-from streamer.picture.preprocess import Sample
-from streamer.record.writer import Reading, Run, holds_a_run
+from streamer.procedure.examinations import Boundaries
+from streamer.procedure.so_far import GradeSoFar
+from streamer.record.folder import REPORT, holds_a_run
+from streamer.record.lock import holding
+from streamer.record.log import FRAMES
+from streamer.record.writer import Reading, RunWriter
+from streamer.reports.publish import finish, publish
 from streamer.reports.report import Report
 from streamer.settings import Settings
 
 from .feed import Feed
 
+log = logging.getLogger("streamer")
+
 
 class Procedures:
-    """The first lies in `folder` itself and later ones in `procedure-002` and on, past any that are there already."""
+    """The first lies in `folder` itself and later ones in `procedure-002` and on, past any that are there already.
+
+    The caller holds `folder`'s lock.
+    """
 
     def __init__(
         self,
@@ -31,45 +44,84 @@ class Procedures:
         self._folder, self._name, self._feed = folder, name, feed
         self._model, self._settings, self._on_report = model, settings, on_report
         self.reports: dict[Path, Report] = {}
-        self._run: Run | None = None
+        self._boundaries = Boundaries(settings.split_s)
+        self._open: _Procedure | None = None
+        self._waiting: list[Frame] = []  # the start of what may turn out to be the next examination
         self._reusable = folder if settings.overwrite else None
-        self._start_s = self._inside_s = 0.0
         self._counted: Counter[str] = Counter()
 
-    def add(self, sample: Sample, received: float) -> Reading:
-        if self._run and sample.time_s - self._inside_s > self._settings.split_s:
-            self.finish(sample.time_s, [])
-        if not self._run and (not self.reports or sample.state == READABLE):
-            self._begin(sample.time_s)
-        if not self._run:
-            return Reading(self._name, round(sample.time_s, 3), sample.state, None, None, None, None, sample.square)
-        if sample.state not in OUTSIDE:
-            self._inside_s = sample.time_s
-        self._count(self._run)
-        reading = self._run.add(
-            replace(sample, time_s=sample.time_s - self._start_s), received if sample.square is not None else None
+    def finish_abandoned(self) -> None:
+        """Report on the procedures that a killed process left."""
+        for folder in (self._folder, *sorted(self._folder.glob("procedure-*"))):
+            if (folder / FRAMES).exists() and not (folder / REPORT).exists() and folder != self._reusable:
+                try:
+                    publish(folder)
+                    log.warning("%s: an earlier run stopped before it finished; it now has a report", folder)
+                except GraderError as error:
+                    log.warning("%s", error)
+
+    def add(self, frame: Frame) -> Reading:
+        boundaries, procedure = self._boundaries, self._open
+        ended = boundaries.ended(frame.time_s)
+        # The day's first record begins with its first frame, and is dropped if no patient comes in time.
+        idle = procedure and boundaries.start_s is None and frame.time_s - procedure.start_s > self._settings.split_s
+        if ended or idle:
+            self.finish(frame.time_s, [])
+        boundaries.add(frame.time_s, frame.state)
+        if not self._open:
+            if not self._waiting and self.reports:
+                self._counted = self._feed.counts - Counter(decoded=1)
+            if boundaries.start_s is not None or not self.reports:
+                self._waiting.append(frame if frame.prediction else Frame(frame.time_s, None, frame.state))
+            if self.reports and not frame.prediction and not boundaries.examining:
+                return Reading(
+                    self._name, round(frame.time_s, 3), frame.state, picture=frame.square, in_procedure=False
+                )
+            self._open = self._begin(self._waiting[0].time_s)
+            for earlier in self._waiting[:-1]:
+                self._open.add(earlier)
+            self._waiting.clear()
+        self._count(self._open.writer)
+        reading = self._open.add(frame)
+        return replace(
+            reading, source=self._name, time_s=round(frame.time_s, 3), in_procedure=boundaries.start_s is not None
         )
-        return replace(reading, source=self._name, time_s=round(sample.time_s, 3))
 
     def finish(self, end_s: float, problems: list[str]) -> None:
-        if run := self._run:
-            self._run = None
-            self._count(run)
-            run.facts.end_s, run.facts.problems = end_s - self._start_s, problems
-            self.reports[run.folder] = report = run.finish()
-            # Waiting for the day's first patient leaves no report of its own.
-            self._reusable = None if report.frames["readable"] else run.folder
-            self._on_report(run.folder, report)
+        """End the open procedure, if there is one."""
+        procedure, self._open = self._open, None
+        self._boundaries.close()
+        self._waiting.clear()
+        if procedure:
+            with procedure.held:
+                self._count(writer := procedure.writer)
+                writer.metadata.end_s, writer.metadata.problems = end_s - procedure.start_s, problems
+                self.reports[writer.folder] = report = finish(writer)
+            self._reusable = None if report.examinations else writer.folder
+            self._on_report(writer.folder, report)
 
-    def _begin(self, time_s: float) -> None:
+    def _begin(self, time_s: float) -> "_Procedure":
         later = (self._folder / f"procedure-{number:03}" for number in count(2))
-        free = self._folder if not holds_a_run(self._folder) else next(path for path in later if not holds_a_run(path))
-        settings = replace(self._settings, overwrite=self._reusable is not None)
-        self._run = Run(self._reusable or free, self._feed.source.name, self._model, settings)
-        self._run.facts.live, self._start_s, self._inside_s = True, time_s, time_s
-        self._counted = self._feed.counts.copy() if self.reports else Counter()
+        folder = self._reusable or next(path for path in chain([self._folder], later) if not holds_a_run(path))
+        procedure = _Procedure(RunWriter(folder, self._feed.source.name, self._model, self._settings), time_s)
+        if folder != self._folder:
+            procedure.held.enter_context(holding(folder, f"watching {self._feed.source.name}"))
+        return procedure
 
-    def _count(self, run: Run) -> None:
-        since = self._feed.counts - self._counted
-        run.facts.decoded, run.facts.dropped, run.facts.damaged = since["decoded"], since["dropped"], since["damaged"]
-        run.facts.performance["reconnections"] = since["reconnections"]
+    def _count(self, writer: RunWriter) -> None:
+        since, metadata = self._feed.counts - self._counted, writer.metadata
+        metadata.decoded, metadata.dropped, metadata.damaged = since["decoded"], since["dropped"], since["damaged"]
+        metadata.performance["reconnections"] = since["reconnections"]
+
+
+class _Procedure:
+    """Its record counts time from its own start."""
+
+    def __init__(self, writer: RunWriter, start_s: float) -> None:
+        self.writer, self.start_s, self.held = writer, start_s, ExitStack()
+        self._so_far = GradeSoFar(writer.rule)
+        writer.metadata.live = True
+
+    def add(self, frame: Frame) -> Reading:
+        reading = self.writer.add(frame._replace(time_s=frame.time_s - self.start_s))
+        return replace(reading, procedure_grade=self._so_far(reading.time_s, reading.state, reading.probabilities))

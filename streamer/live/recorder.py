@@ -11,7 +11,7 @@ import av
 from av import Packet, VideoFrame
 from av.video.stream import VideoStream
 
-from streamer.reports.encoder import MILLISECONDS
+from streamer.sources.encoder import MILLISECONDS
 
 _COPIED = ("h264", "hevc", "mjpeg", "mpeg2video")
 _AT_ONCE = {"cluster_time_limit": "500", "flush_packets": "1"}

@@ -1,21 +1,23 @@
-"""One live source from end to end. It reads and writes in threads of its own, so it can't hold up another."""
+"""Live sources from end to end. Each has threads of its own, so it can't hold up another."""
 
-import queue
+import logging
+import math
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from streamer.errors import GraderError
+from streamer.errors import GraderError, describe
 from streamer.model.loaded import Model
-from streamer.picture.preprocess import Intake, Sample
+from streamer.pipeline import grade_video
 from streamer.record.writer import Reading
 from streamer.reports.report import Report
-from streamer.scenes import SceneGate
 from streamer.settings import Settings
 
 from .feed import Feed
 from .procedures import Procedures
+
+log = logging.getLogger("streamer")
 
 
 class Room:
@@ -33,61 +35,62 @@ class Room:
         self.procedures = Procedures(folder, name, feed, model, settings, on_report)
         self.on_latency: Callable[[float], None] = lambda seconds: None
         self.analysed = 0
-        self._error: BaseException | None = None
-        self._intake = Intake(feed.source.name, model.bundle.preparation, settings)
-        self._scenes = SceneGate()
-        self._graded: queue.Queue[tuple[Sample, float] | None] = queue.Queue(256)
+        self.error: BaseException | None = None
+        self._frames = grade_video(model, feed.source.name, feed, settings, live=True)
         self._problems: list[str] = []
-        self._writer = threading.Thread(target=self._write, name="room", daemon=True)
-        self._writer.start()
-        feed.start()
+        self.thread = threading.Thread(target=self._run, name="room", daemon=True)
 
-    @property
-    def error(self) -> BaseException | None:
-        return self._error or self.feed.error
+    def start(self) -> None:
+        self.procedures.finish_abandoned()
+        self.feed.start()
+        self.thread.start()
 
-    @property
-    def finished(self) -> bool:
-        return self._error is not None or self.feed.finished
-
-    def take(self) -> tuple[Sample, float] | None:
-        """The next frame, prepared, and when it was received. A dropped frame never costs this work."""
-        if self._error or (arrival := self.feed.take()) is None:
-            return None
-        if arrival.frame is None:
-            return Sample(arrival.time_s, "gap"), arrival.received
-        self._intake.shrinker.pixel_aspect = self.feed.pixel_aspect
-        try:
-            return self._intake(arrival.time_s, arrival.frame), arrival.received
-        except GraderError as error:
-            self._error = error
-            return None
-
-    def deliver(self, sample: Sample, received: float) -> None:
-        try:
-            self._graded.put_nowait((self._scenes(sample), received))
-        except queue.Full:  # the disk or the listener has stalled
-            self.feed.drop()
-
-    def close(self, problems: list[str]) -> None:
-        """Finish the open procedure."""
+    def stop(self, problems: list[str]) -> None:
+        self._problems = problems
         self.feed.stop()
-        self._problems = [*problems, *self.feed.problems, *(["stopped by an error"] if self.error else [])]
-        self._graded.put(None)
-        self._writer.join()
 
-    def _write(self) -> None:
-        while graded := self._graded.get():
-            try:
-                if not self._error:
-                    reading = self.procedures.add(*graded)
-                    if reading.state != "gap":
-                        self.analysed += 1
-                        self.on_latency(time.perf_counter() - graded[1])
-                    self._on_frame(reading)
-            except Exception as error:
-                self._error = error
+    def _run(self) -> None:
         try:
-            self.procedures.finish(self.feed.end_s, self._problems)
-        except Exception as error:
-            self._error = self._error or error
+            for frame in self._frames:
+                reading = self.procedures.add(frame)
+                if frame.received is not None:
+                    self.analysed += 1
+                    self.on_latency(time.perf_counter() - frame.received)
+                self._on_frame(reading)
+        except BaseException as error:
+            self.error = error
+        self.feed.stop()
+        try:
+            self.procedures.finish(
+                self.feed.end_s,
+                [*self._problems, *self.feed.problems, *(["stopped by an error"] if self.error else [])],
+            )
+        except BaseException as error:
+            self.error = self.error or error
+
+
+def watch(rooms: list[Room], stop: threading.Event, duration_s: float | None) -> None:
+    """Until every source has ended, `stop` is set or the time is up. A room that fails doesn't end the others."""
+    deadline, running, problems = time.perf_counter() + (duration_s or math.inf), [], ["interrupted"]
+    try:
+        for room in rooms:
+            room.start()
+            running.append(room)
+        while running and not stop.is_set() and time.perf_counter() < deadline:
+            running[0].thread.join(0.02)
+            for room in [room for room in running if not room.thread.is_alive()]:
+                running.remove(room)
+                if room.error and len(rooms) > 1:
+                    log.error("%s: %s", room.name, describe(room.error))
+        problems = problems if stop.is_set() else []
+    finally:
+        for room in running:
+            room.stop(problems)
+        for room in running:
+            room.thread.join()
+            room.feed.join(1.0)  # for its recording to be closed
+    errors = [room.error for room in rooms if room.error]
+    if bugs := [error for error in errors if not isinstance(error, GraderError)]:
+        raise bugs[0]
+    if len(errors) == len(rooms):
+        raise errors[0]

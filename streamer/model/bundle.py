@@ -1,29 +1,30 @@
 """A bundle: a folder with `model.json`, safetensors weights and compiled graphs. Nothing in it is unpickled."""
 
 import hashlib
+import json
 import shutil
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from streamer import migrations
 from streamer.errors import GraderError
 from streamer.files import read_json, sha256, write_json
-from streamer.gate import NO_CAST
-from streamer.procedure.rule import Rule
+from streamer.procedure.rule import FittedRule
 
 from .preparation import Preparation
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT = Path(__file__).with_name("default")
 
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
-SCENES = "scenes.safetensors"  # optional: the scene check
 PROBE = "probe.safetensors"  # synthetic frames with their FP32 outputs, to check a device against
 ONNX = {precision: f"model.{precision}.onnx" for precision in ("int8", "fp32", "fp16")}
 PROGRAM = {precision: f"model.{precision}.pt2" for precision in ("fp32", "fp16")}
-INPUT, OUTPUTS = "frames", ("probabilities", "heat", "unfamiliarity")
+INPUT = "frames"
+OUTPUTS = ("probabilities", "heat", "unfamiliarity", "embedding", "states")  # the last where there is a gate
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Bundle:
     preparation: Preparation
     normalisation: dict[str, list[float]]  # mean, std
     calibration: dict[str, Any]  # probabilities = softmax(logits / temperature + bias)
-    rule: Rule = field(default_factory=Rule)
+    rule: FittedRule = field(default_factory=FittedRule)
     training: dict[str, Any] = field(default_factory=dict)
     figures: dict[str, Any] = field(default_factory=dict)
     checks: dict[str, Any] = field(default_factory=dict)  # how each graph compared with the torch model
@@ -48,9 +49,10 @@ class Bundle:
             raise GraderError(f"{model}: not a bundle (it has no {MANIFEST})")
         fields = read_json(folder / MANIFEST)
         try:
+            fields = migrations.manifest(fields)
             if (version := fields.pop("format_version")) != FORMAT_VERSION:
                 raise GraderError(f"{model}: bundle format {version!r} is unknown to this release; upgrade it")
-            fields.update(preparation=Preparation(**fields["preparation"]), rule=Rule(**fields["rule"]))
+            fields.update(preparation=Preparation(**fields["preparation"]), rule=FittedRule(**fields["rule"]))
             return cls(folder, **fields)
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise GraderError(f"{folder / MANIFEST}: not a valid manifest ({error!r})") from error
@@ -60,17 +62,13 @@ class Bundle:
         write_json(self.folder / MANIFEST, {"format_version": FORMAT_VERSION, **fields})
 
     @property
-    def outputs(self) -> tuple[str, ...]:
-        """The names of its graphs' outputs."""
-        return (*OUTPUTS, "scene") if SCENES in self.files else OUTPUTS
+    def has_gate(self) -> bool:
+        return bool(self.architecture.get("gate"))
 
     def identity(self) -> str:
-        """Changes with anything that changes a frame's probabilities, or whether it has any."""
-        scenes = [self.files[SCENES]] if SCENES in self.files else []
-        gains = () if self.preparation.gate_gains == NO_CAST else self.preparation.gate_gains
-        hidden = [name for name in ("hide_border", "hide_overlays") if getattr(self.preparation, name)]
-        parts = (self.files.get(WEIGHTS), self.preparation, self.normalisation, self.calibration)
-        return hashlib.sha256(repr((*parts, *scenes, *gains, *hidden)).encode()).hexdigest()[:12]
+        """Changes with anything that changes a frame's probabilities."""
+        parts = (self.files.get(WEIGHTS), asdict(self.preparation), self.normalisation, self.calibration)
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
     def add(self, name: str) -> None:
         """List a file that was just written to the folder."""

@@ -1,21 +1,21 @@
-"""Find the endoscope picture inside a frame's borders and text panels."""
+"""Find the endoscope picture inside a frame's borders and text panels: it is the largest lit region that moves."""
 
 from collections import deque
 
+import cv2
 import numpy as np
 
 from streamer.errors import GraderError
-from streamer.pixels import WHOLE, Box, Pixels, resize
-
-from .doubled import first_view
-from .motion import Motion
-from .tiles import Screen
-from .tissue import Sides, tissue_in
+from streamer.pixels import Box, Pixels, brightest_of, resize
 
 THUMBNAIL = 192  # side of the square on which the picture is looked for
-_SEAM = 4  # a box this many of its pixels past a tile's side is still the tile's
-_MOVES = 0.1  # the least share of a moving picture; a clock is less
-_LARGER = 1.25  # of two pictures that are nearer in area than this, either may be found
+_BLACK = 24
+_EVEN = 21  # a panel keeps its colour for this many pixels, in one direction at least
+_TEXT = np.ones((7, 7), np.uint8)  # what is thinner is text, or a line
+_LEAST_AREA = 0.06  # of the frame; a smaller region is a preview or a logo
+_TWIN = 0.7  # a second region with this share of the first's area has as good a claim
+_NOISE = 3  # grey levels, between two thumbnails of a still picture
+_REPEATS = 0.4  # the correlation of a box's halves: single pictures reach 0.16, and most doubled ones 0.7
 
 
 def box_of(name: str, crop: tuple[int, int, int, int], width: int, height: int) -> Box:
@@ -32,31 +32,10 @@ def crop_of(box: Box, width: int, height: int) -> str:
     return f"{left},{top},{right - left},{bottom - top}"
 
 
-def find_picture(frame: Pixels) -> Box | None:
-    """The box around the largest picture of tissue, or None if the frame shows none."""
+def find_pictures(frame: Pixels) -> list[Box]:
+    """The box around a still's picture, if it shows one; and that of a second picture about as large."""
     small = resize(frame, THUMBNAIL, THUMBNAIL)
-    return _picture_in(small, Screen().main_tile(small, live=np.zeros(small.shape[:2], np.uint8)))
-
-
-def _picture_in(small: Pixels, tile: Sides | None) -> Box | None:
-    if tile is None:
-        return None
-    found = tissue_in(small)
-    astray = found is None or max(*np.subtract(tile, found)[:2], *np.subtract(found, tile)[2:]) > _SEAM
-    if astray and tile != WHOLE.pixels(THUMBNAIL, THUMBNAIL):
-        (left, top, right, bottom), alone = tile, np.zeros_like(small)
-        alone[top:bottom, left:right] = small[top:bottom, left:right]
-        found = tissue_in(alone)
-    return first_view(small, Box(*(side / THUMBNAIL for side in found))) if found else None
-
-
-def twin_of(frame: Pixels, box: Box) -> Box | None:
-    """Another picture about as large, as a sheet of captures has, or a screen with two kinds of light."""
-    if box.area > _LARGER / (1 + _LARGER):
-        return None
-    rest = resize(frame, THUMBNAIL, THUMBNAIL)
-    box.cut(rest)[:] = 0
-    return other if (other := find_picture(rest)) and _LARGER * other.area > box.area else None
+    return _rivals(small, _regions(_lit(small)))
 
 
 class PictureTracker:
@@ -66,57 +45,93 @@ class PictureTracker:
 
     def __init__(self) -> None:
         self.box = Box()
-        self.twin: Box | None = None  # a second moving picture, which has as good a claim
+        self.second: Box | None = None  # another moving picture, which has as good a claim
         self._seen: deque[Box] = deque(maxlen=20)
-        self._screen, self._motion = Screen(), Motion(THUMBNAIL)
-        self._next_s = 0.0
+        self._next_s, self._moves = 0.0, False
+        self._last: Pixels | None = None
+        self._changed, self._moved = np.zeros((2, THUMBNAIL, THUMBNAIL), np.uint8)
 
     @property
     def found(self) -> bool:
         return bool(self._seen)
 
     def due(self, time_s: float) -> bool:
-        return len(self._seen) < 3 or time_s >= self._next_s
+        return not self._seen or time_s >= self._next_s
 
-    def look(self, frame: Pixels, time_s: float) -> None:
+    def look(self, small: Pixels, time_s: float) -> None:
+        """At a thumbnail of the whole frame."""
         self._next_s = time_s + self.EVERY_S
-        self._motion.look(small := resize(frame, THUMBNAIL, THUMBNAIL), time_s)
-        if found := _picture_in(small, self._screen.main_tile(small, self._motion.live)):
-            self._follow(found)
-        self.twin = self._moving_twin(small)
+        moving = self._follow_motion(small)
+        regions = _regions(lit := _lit(small))
+        # What moves within a much larger picture is an instrument, or the live inset of a frozen view.
+        live = [
+            box
+            for box in _regions(lit & self._moved)
+            if all(box.area > each.area / 3 for each in regions if each.shared(box))
+        ]
+        if live and not self._moves:  # until now a capture or a panel may have passed for the picture
+            self._moves = True
+            self._seen.clear()
+        found = _rivals(small, live if self._moves else regions)
+        self.second = found[1] if len(found) > 1 and found[1].cut(moving).mean() > 0.1 else None
+        if found:
+            self._seen.append(found[0])
+            self._steady()
 
-    def _follow(self, found: Box) -> None:
-        if self._seen and self.box.shared(found) < 0.25 * min(self.box.area, found.area):
-            if not self._takes_over(found):
-                return
-            self._seen.clear()
-        elif self._holds_all_motion(found):
-            self._seen.clear()
-        self._seen.append(found)
-        sides = np.sort(self._seen, axis=0)
+    def _follow_motion(self, small: Pixels) -> Pixels:
+        """1 where it moves now. A new capture is one change, so only two changes running are motion."""
+        last, self._last = self._last, cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+        changed = cv2.medianBlur(cv2.absdiff(self._last, self._last if last is None else last), 3) > _NOISE
+        patches = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_CLOSE, _TEXT)  # smooth mucosa changes in places
+        moving, self._changed = patches & self._changed, patches
+        self._moved |= moving
+        return moving
+
+    def _steady(self) -> None:
+        """The outer quartile of each side, among the boxes at the place where the picture has mostly been."""
+        centre = Box(*np.sort(self._seen, axis=0)[len(self._seen) // 2])
+        sides = np.sort([box for box in self._seen if box.shared(centre) > 0.25 * box.area] or self._seen, axis=0)
         outer = len(sides) // 4
         steady = Box(*sides[outer, :2].tolist(), *sides[-1 - outer, 2:].tolist())
         if len(self._seen) == 1 or np.abs(np.subtract(steady, self.box)).max() > 0.012:
             self.box = steady
 
-    def _moving_twin(self, small: Pixels) -> Box | None:
-        elsewhere = self._motion.moving.copy()
-        self.box.cut(elsewhere)[:] = 0
-        if elsewhere.mean() <= _MOVES * self.box.area / _LARGER:  # which spares most screens the search
-            return None
-        twin = twin_of(small, self.box)
-        return twin if twin and twin.cut(elsewhere).mean() > _MOVES else None
 
-    def _takes_over(self, other: Box) -> bool:
-        """While the picture is dark, a capture or a panel elsewhere is all that there is. But those don't move."""
-        theirs, ours = (box.cut(self._motion.moving).mean() > _MOVES for box in (other, self.box))
-        return bool(theirs and (not ours or other.area > _LARGER * self.box.area))
+def _lit(small: Pixels) -> Pixels:
+    """1 where a thumbnail is neither black nor part of an even panel."""
+    grey, run = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), np.ones((1, _EVEN), np.uint8)
+    along, down = (cv2.erode(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, each), each) for each in (run, run.T.copy()))
+    return (brightest_of(small) > _BLACK).view(np.uint8) & (cv2.min(along, down) > 1)
 
-    def _holds_all_motion(self, inner: Box) -> bool:
-        """The first looks can't tell captures from the picture that they touch. Once that has moved, they are void."""
-        spare = 1 - self.box.shared(inner) / self.box.area
-        if spare <= 0.1 or inner.cut(self._motion.live).mean() <= 0.5:
-            return False
-        rest = self._motion.live.copy()
-        inner.cut(rest)[:] = 0
-        return bool(self.box.cut(rest).mean() < _MOVES * spare)
+
+def _regions(mask: Pixels) -> list[Box]:
+    """Largest first."""
+    _, _, stats, _ = cv2.connectedComponentsWithStats(cv2.morphologyEx(mask, cv2.MORPH_OPEN, _TEXT), connectivity=4)
+    large = (each for each in stats[1:].tolist() if each[4] >= _LEAST_AREA * mask.size)
+    boxes = (Box(*(side / len(mask) for side in (x, y, x + width, y + height))) for x, y, width, height, _ in large)
+    return sorted(boxes, key=lambda box: -box.area)
+
+
+def _rivals(small: Pixels, regions: list[Box]) -> list[Box]:
+    """The largest region; or two of about one size, from the left."""
+    if len(regions) > 1 and regions[1].area > _TWIN * regions[0].area and not regions[0].shared(regions[1]):
+        return sorted(regions[:2], key=lambda box: box.left + box.top)
+    return _halves(small, regions[0]) if regions else []
+
+
+def _halves(small: Pixels, box: Box) -> list[Box]:
+    """Two views of one scene may touch. Then one half repeats the other's detail, which no bowel does."""
+    half, play = 64, 8
+    grey = cv2.resize(
+        cv2.cvtColor(box.cut(small), cv2.COLOR_RGB2GRAY), (2 * half, half), interpolation=cv2.INTER_LINEAR
+    )
+    detail = np.sign(cv2.Sobel(grey, cv2.CV_32F, 1, 1, ksize=5))  # blind to brightness, and to level or upright lines
+    if not (first := detail[:, play : half - play]).any():  # a blank template matches anything
+        return [box]
+    likeness = cv2.matchTemplate(detail[:, half:], first, cv2.TM_CCOEFF_NORMED)[0]
+    shift = (half - play + int(likeness.argmax())) / (2 * half) * (box.right - box.left)
+    return (
+        [box]
+        if likeness.max() < _REPEATS
+        else [box._replace(right=box.right - shift), box._replace(left=box.left + shift)]
+    )

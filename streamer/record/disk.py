@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict
+from copy import copy
 from pathlib import Path
 
 from streamer.files import write_json
 
-from .log import FACTS, Facts
+from .metadata import METADATA, RunMetadata
 
 
 class OpenFiles:
@@ -27,10 +27,10 @@ class OpenFiles:
     def flushing(self) -> bool:
         return self._flush is not None and not self._flush.done()
 
-    def start_flush(self, facts: Facts) -> None:
-        """The facts are copied now and stored after the lines, so they are never ahead of the log."""
+    def start_flush(self, metadata: RunMetadata) -> None:
+        """The metadata is copied now and stored after the lines, so it is never ahead of the log."""
         self.wait()
-        self._flush = self._thread.submit(self._store, asdict(facts))
+        self._flush = self._thread.submit(self._store, {key: copy(value) for key, value in vars(metadata).items()})
 
     def wait(self) -> None:
         """Raises the last flush's error, once."""
@@ -44,7 +44,7 @@ class OpenFiles:
             with suppress(OSError):  # a full disk has been reported already
                 file.close()
 
-    def _store(self, facts: object) -> None:
+    def _store(self, metadata: object) -> None:
         for file in self._files.values():
             os.fsync(file.fileno())
-        write_json(self._folder / FACTS, facts)
+        write_json(self._folder / METADATA, metadata)

@@ -12,6 +12,7 @@ import numpy as np
 from streamer.pixels import Box, Pixels
 
 PICTURES = "pictures.jsonl"
+PICTURE_SIDE = 400
 
 
 def to_jpeg(picture: Pixels, quality: int = 80) -> bytes:

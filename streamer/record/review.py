@@ -1,5 +1,6 @@
 """A reader's review of a run. It lies beside the model's result and never changes it."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -10,13 +11,8 @@ import numpy as np
 from streamer.errors import GraderError
 from streamer.files import read_json, write_json
 from streamer.grades import GRADES
-from streamer.procedure.rule import Rule, Verdict
-from streamer.reports.report import Report
-from streamer.reports.verdicts import readable_frames, verdict_of
 
-from .log import Log
-
-REVIEW = "review.json"
+REVIEW, REVIEWS = "review.json", "reviews"
 SEGMENTS = ("rectum", "sigmoid", "descending", "transverse", "ascending")
 MAX_NOTE = 5000
 
@@ -45,6 +41,7 @@ class Review:
     format_version: int = 1
     reader: str = ""
     mes: int | None = None  # the reader's grade of the procedure
+    not_evaluable: bool = False
     note: str = ""
     extent_dm: float | None = None
     segments: list[Span] = field(default_factory=list)  # one may be seen twice, going in and coming out
@@ -66,53 +63,36 @@ class Review:
             if after.start_s < before.end_s:
                 raise GraderError(f"the {before.label} and {after.label} segments overlap")
 
+    @property
+    def grade(self) -> float | None:
+        """The procedure's, never below a segment's. NaN for "not evaluable", and None where the reader gave none."""
+        grades = [grade for grade in (self.mes, *(span.mes for span in self.segments)) if grade is not None]
+        return math.nan if self.not_evaluable else None if self.mes is None else max(grades)
+
     @classmethod
     def load(cls, folder: Path) -> "Review | None":
-        if not (folder / REVIEW).exists():
-            return None
-        fields = read_json(folder / REVIEW)
+        return cls.read(folder / REVIEW) if (folder / REVIEW).exists() else None
+
+    @classmethod
+    def read(cls, path: Path) -> "Review":
+        fields = read_json(path)
         try:
             fields.pop("result", None)
             return cls(**fields | {key: [Span(**span) for span in fields[key]] for key in ("segments", "exclusions")})
         except (AttributeError, KeyError, TypeError) as error:
-            raise GraderError(f"{folder / REVIEW}: not a review ({error!r})") from error
+            raise GraderError(f"{path}: not a review ({error!r})") from error
 
-    def save(self, folder: Path, log: Log, report: Report) -> None:
-        write_json(folder / REVIEW, asdict(self) | {"result": self.result(log, report)})
+    def save(self, folder: Path, result: dict[str, Any]) -> None:
+        write_json(folder / REVIEW, asdict(self) | {"result": result})
 
     def included(self, times: np.ndarray) -> np.ndarray:
-        return ~_within(self.exclusions, times)
-
-    def verdict(self, log: Log, report: Report, spans: list[Span] | None = None) -> Verdict | None:
-        """The model's verdict without the excluded stretches, on the whole procedure or on some spans."""
-        within = self.included(log.times) & (True if spans is None else _within(spans, log.times))
-        return verdict_of(readable_frames(log, within), 0, Rule(**report.rule))
-
-    def result(self, log: Log, report: Report) -> dict[str, Any]:
-        segments = {}
-        for name in SEGMENTS:
-            if spans := [span for span in self.segments if span.label == name]:
-                model = (verdict := self.verdict(log, report, spans)) and verdict.mes
-                reader = max((span.mes for span in spans if span.mes is not None), default=None)
-                segments[name] = {"model_mes": model, "reader_mes": reader, "mes": model if reader is None else reader}
-        verdict = self.verdict(log, report) if report.mes is not None else None
-        after_exclusions = verdict and verdict.mes
-        return {
-            "model_mes": report.mes,
-            "mes_after_exclusions": after_exclusions,
-            "mes": after_exclusions if self.mes is None else self.mes,
-            "segments": segments,
-            "mmes": modified_mayo([segment["mes"] for segment in segments.values()], self.extent_dm),
-        }
+        return ~within_spans(self.exclusions, times)
 
 
-def _within(spans: list[Span], times: np.ndarray) -> np.ndarray:
+def latest_reviews(folder: Path) -> list[Review]:
+    """Each reader's latest save, in the order in which they first saved."""
+    return list(filter(None, [Review.load(folder)]))
+
+
+def within_spans(spans: list[Span], times: np.ndarray) -> np.ndarray:
     return np.logical_or.reduce([np.zeros(len(times), bool), *(span.holds(times) for span in spans)])
-
-
-def modified_mayo(grades: list[Any], extent_dm: float | None) -> float | None:
-    """Lobatón's score: the segments' sum, times the extent, over the number of inflamed segments."""
-    if extent_dm is None or not grades or None in grades:
-        return None
-    inflamed = sum(grade > 0 for grade in grades)
-    return round(sum(grades) * extent_dm / inflamed, 2) if inflamed else 0.0

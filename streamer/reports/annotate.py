@@ -1,66 +1,94 @@
 """The recording again, cropped to the endoscope picture, with the grade and the timeline drawn on."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import ImageColor
 
-from streamer.gate import REASONS
+from streamer.clock import clock
 from streamer.grades import COLOURS, INKS, NAMES
-from streamer.picture.shrink import Shrinker
+from streamer.parallel import parallel_map
+from streamer.picture.views import PictureFollower, VideoView
 from streamer.pixels import Pixels
-from streamer.record.log import Log
+from streamer.procedure.timeline import Timeline
+from streamer.record.folder import ANNOTATED
+from streamer.record.lock import holding
 from streamer.settings import Settings
-from streamer.sources.clock import Sampler
-from streamer.sources.container import open_source
-from streamer.sources.decoder import Decoder
-from streamer.sources.source import Source
+from streamer.sources.encoder import browser_video
+from streamer.sources.recording import Recording
+from streamer.states import OUTSIDE, REASONS
 
-from .encoder import browser_video
-from .publish import ANNOTATED, load_run
-from .warnings import clock
+from .run import StoredRun
 
 SIDE, BANNER, STRIP = 512, 48, 48
 FPS = 15
 
 
+class _Stopped(Exception):
+    """Leaves the encoder's block without keeping its file: a cut video would look whole."""
+
+
 def annotate(
-    video: Path,
+    parts: Sequence[Path],
     folder: Path,
     settings: Settings,
     on_time: Callable[[float], None] = lambda time_s: None,
     stop: threading.Event | None = None,
-) -> Path:
-    """Its times are the frame log's, whatever the recording's own were. `stop` ends it early."""
-    log, _ = load_run(folder)
-    strip, sampler = _timeline(log), Sampler(FPS)
-    source = Source.file(video)
+) -> Path | None:
+    """Its times are the frame log's, whatever the recording's own were. None if `stop` ends it early."""
+    timeline, recording = StoredRun(folder).timeline, Recording(parts, replace(settings, fps=FPS))
+    strip, shown, follow = _strip(timeline), _in_the_body(timeline), PictureFollower(recording.label, settings.crop)
+
+    def views() -> Iterator[tuple[float, VideoView | None]]:
+        for each in takewhile(lambda each: each.time_s < timeline.duration_s, recording):
+            yield each.time_s, each.pixels and follow(each.pixels, each.time_s, each.pixel_aspect)
+
+    def drawn(timed: tuple[float, VideoView | None]) -> tuple[Pixels, float]:
+        time_s, view = timed
+        row, canvas = (
+            max(int(np.searchsorted(timeline.times, time_s + 1e-3)) - 1, 0),
+            np.zeros((SIDE, SIDE, 3), np.uint8),
+        )
+        # A frame between two analysed ones may show what either does. One with no picture found may be all patient panel.
+        between = time_s > timeline.times[row] + 1e-3 and row + 1 < len(shown)
+        if view and shown[row] and shown[row + between] and (view.found or timeline.readable[row]):
+            picture = view.to_scale(SIDE)
+            top, left = ((SIDE - side) // 2 for side in picture.shape[:2])
+            canvas[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+        cursor = round(time_s / timeline.duration_s * SIDE)
+        marked = cv2.line(strip.copy(), (cursor, 0), (cursor, STRIP), (17, 17, 17), 3)
+        return np.vstack([_banner(timeline.states[row], int(timeline.grades[row]), time_s), canvas, marked]), time_s
+
     with (
-        open_source(source, settings) as opened,
+        suppress(_Stopped),
+        recording,
+        holding(folder, "making the annotated video"),
         browser_video(folder / ANNOTATED, SIDE, BANNER + SIDE + STRIP) as write,
+        closing(parallel_map(drawn, views(), 2)) as frames,
     ):
-        decoder = Decoder(opened)
-        shrinker = Shrinker(source.address, settings.crop, decoder.pixel_aspect)
-        for time_s, frame in decoder:
-            if time_s >= log.duration_s or (stop and stop.is_set()):
-                break
-            if not sampler.takes(time_s):
-                continue
-            shrinker.follow(frame, time_s)
-            row = max(int(np.searchsorted(log.times, time_s + 1e-3)) - 1, 0)
-            view = np.zeros((SIDE, SIDE, 3), np.uint8)
-            if shrinker.found or log.grades[row] >= 0:  # until then the frame may be all patient panel
-                picture = shrinker.to_scale(frame, SIDE)
-                top, left = ((SIDE - side) // 2 for side in picture.shape[:2])
-                view[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
-            cursor = round(time_s / log.duration_s * SIDE)
-            marked = cv2.line(strip.copy(), (cursor, 0), (cursor, STRIP), (180, 77, 18), 3)
-            write(np.vstack([_banner(log.states[row], int(log.grades[row]), time_s), view, marked]), time_s)
+        for pixels, time_s in frames:
+            if stop and stop.is_set():
+                raise _Stopped
+            write(pixels, time_s)
             on_time(time_s)
-    return folder / ANNOTATED
+        return folder / ANNOTATED
+    return None
+
+
+def _in_the_body(timeline: Timeline) -> np.ndarray:
+    """A room that is blurred or burnt out isn't known for one, so such frames count as the known ones around them do."""
+    outside = np.isin(timeline.states, list(OUTSIDE))
+    room, rows = timeline.states == "not_endoscope", np.arange(len(timeline.times))
+    known = room | np.isin(timeline.states, ("readable", "frozen"))
+    before = np.maximum.accumulate(np.where(known, rows, 0))
+    after = np.minimum.accumulate(np.where(known, rows, rows[-1])[::-1])[::-1]
+    return ~(outside | room[before] | room[after])
 
 
 def _banner(state: str, grade: int, time_s: float) -> Pixels:
@@ -73,10 +101,10 @@ def _banner(state: str, grade: int, time_s: float) -> Pixels:
     return banner
 
 
-def _timeline(log: Log) -> Pixels:
+def _strip(timeline: Timeline) -> Pixels:
     strip = np.full((STRIP, SIDE, 3), 255, np.uint8)
-    for start_s, end_s, _, grade in sorted(log.stretches(), key=lambda stretch: stretch[3]):
-        left, right = (int(seconds / log.duration_s * SIDE) for seconds in (start_s, end_s))
+    for start_s, end_s, _, grade in sorted(timeline.stretches(), key=lambda stretch: stretch[3]):
+        left, right = (int(seconds / timeline.duration_s * SIDE) for seconds in (start_s, end_s))
         top = STRIP * (3 - grade) // 4 if grade >= 0 else 0
         strip[top:, left : max(right, left + 1)] = ImageColor.getrgb(COLOURS[grade] if grade >= 0 else "#d3d8de")
     return strip

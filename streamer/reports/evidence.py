@@ -8,7 +8,7 @@ import numpy as np
 from streamer.pixels import resize
 from streamer.procedure.moments import Moment
 from streamer.procedure.rule import Stretch, Verdict
-from streamer.record.log import Log
+from streamer.procedure.timeline import Timeline
 from streamer.record.pictures import Kept, Pictures
 
 MOST = 4
@@ -24,15 +24,15 @@ class Evidence:
 
 
 def choose_evidence(
-    log: Log, pictures: Pictures, verdict: Verdict, allowed: np.ndarray | bool = True
+    timeline: Timeline, pictures: Pictures, verdict: Verdict, allowed: np.ndarray | bool = True
 ) -> list[Evidence]:
     """From the deciding stretch first, then from elsewhere; last, one from a worse stretch that didn't count."""
-    rows = _pictured(log, pictures, allowed)
+    rows = _pictured(timeline, pictures, allowed)
     chosen: list[Evidence] = []
     looks: list[np.ndarray] = []
 
     def take(grade: int, stretch: Stretch | None, count: int) -> None:
-        times, probabilities = log.times[rows], log.probabilities[rows]
+        times, probabilities = timeline.times[rows], timeline.probabilities[rows]
         fits = probabilities.argmax(1) == grade
         if stretch:
             fits = (times >= stretch.start_s) & (times < stretch.end_s) & (probabilities[:, grade:].sum(1) > 0.25)
@@ -40,11 +40,11 @@ def choose_evidence(
         for row in rows[fits][np.argsort(-probabilities[fits, grade], kind="stable")][:_TRIED]:
             if len(chosen) >= wanted:
                 return
-            kept = pictures.nearest(log.times[row])
+            kept = pictures.nearest(timeline.times[row])
             look = cv2.cvtColor(resize(kept.picture(), 16, 16), cv2.COLOR_RGB2GRAY).ravel() + np.linspace(0, 1e-3, 256)
             role = _role(verdict, grade, kept.time_s)
             if role == "uncounted" or all(np.corrcoef(look, other)[0, 1] < 0.95 for other in looks):
-                chosen.append(Evidence(kept, grade, float(log.probabilities[row, grade]), role))
+                chosen.append(Evidence(kept, grade, float(timeline.probabilities[row, grade]), role))
                 looks.append(look)
 
     if verdict.stretch:
@@ -56,17 +56,19 @@ def choose_evidence(
     return chosen
 
 
-def picture_of(moment: Moment, log: Log, pictures: Pictures, allowed: np.ndarray | bool = True) -> Kept | None:
+def picture_of(
+    moment: Moment, timeline: Timeline, pictures: Pictures, allowed: np.ndarray | bool = True
+) -> Kept | None:
     """The kept picture that is likeliest to show the moment's grade."""
-    rows = _pictured(log, pictures, (log.times >= moment.start_s) & (log.times < moment.end_s) & allowed)
-    likely = log.probabilities[rows, moment.grade :].sum(1)
-    return pictures.nearest(log.times[rows[likely.argmax()]]) if len(rows) else None
+    rows = _pictured(timeline, pictures, (timeline.times >= moment.start_s) & (timeline.times < moment.end_s) & allowed)
+    likely = timeline.probabilities[rows, moment.grade :].sum(1)
+    return pictures.nearest(timeline.times[rows[likely.argmax()]]) if len(rows) else None
 
 
-def _pictured(log: Log, pictures: Pictures, allowed: np.ndarray | bool) -> np.ndarray:
+def _pictured(timeline: Timeline, pictures: Pictures, allowed: np.ndarray | bool) -> np.ndarray:
     """The readable, allowed rows whose picture was kept."""
-    rows = np.flatnonzero(log.readable & allowed)
-    return rows[np.isin(log.times[rows], pictures.times)]
+    rows = np.flatnonzero(timeline.readable & allowed)
+    return rows[np.isin(timeline.times[rows], pictures.times)]
 
 
 def _role(verdict: Verdict, grade: int, time_s: float) -> str:

@@ -8,10 +8,12 @@ from typing import Any
 from streamer.errors import needs
 from streamer.files import write_json
 from streamer.grades import NOTICE
+from streamer.record.folder import FHIR
 from streamer.record.review import Review
 
-from .publish import FHIR, load_run
 from .report import remission
+from .reviewed import result_of
+from .run import StoredRun
 
 LOCAL = "urn:uc-grader:codes"  # no standard code for the MES is known to us
 SNOMED = "http://snomed.info/sct"
@@ -43,11 +45,11 @@ def _observation(code: str, text: str, value: bool | float | None, **more: Any) 
     return {"resourceType": "Observation", "status": "preliminary", "code": _concept(code, text), **content, **more}
 
 
-def write_fhir(folder: Path) -> Path:
+def write_fhir(run: StoredRun) -> Path:
     """Validated before it is written. Everything stays `preliminary`: this is research software."""
     with needs("fhir"):
         from fhir.resources.R4B.bundle import Bundle
-    log, report = load_run(folder)
+    folder, report = run.folder, run.report
     method = {"text": f"model {report.model.get('name')} {report.model.get('id')}; rule {json.dumps(report.rule)}"}
     observations = [_observation("mes-model", "Mayo endoscopic subscore, by the model", report.mes, method=method)]
     final = report.mes
@@ -55,7 +57,7 @@ def write_fhir(folder: Path) -> Path:
         observations.append(_observation("confidence", "The model's confidence in its subscore", report.confidence))
     observations.append(_observation("readable-seconds", "Readable video, in seconds", float(report.readable_s)))
     if review := Review.load(folder):
-        result = review.result(log, report)
+        result = result_of(run, review)
         final = result["mes"]
         note = {"note": [{"text": review.note}]} if review.note.strip() else {}
         observations.append(_observation("mes-reviewed", "Mayo endoscopic subscore, after review", final, **note))

@@ -7,18 +7,17 @@ from typing import Any
 
 import jinja2
 
-from streamer.gate import REASONS
+from streamer.clock import clock
 from streamer.grades import COLOURS, INKS, NAMES, NOTICE
-from streamer.procedure.moments import worst_moments
-from streamer.record.log import Log
+from streamer.procedure.moments import Moment, worst_moments
 from streamer.record.pictures import Pictures, data_url, with_heat
 from streamer.record.review import Review
 from streamer.sample import NOTE
+from streamer.states import REASONS
 
 from .evidence import choose_evidence, picture_of
-from .report import Report
-from .verdicts import frozen_in, readable_frames
-from .warnings import clock
+from .reviewed import result_of, verdict_of
+from .run import StoredRun
 
 TEMPLATES = Path(__file__).with_name("templates")
 _TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400)
@@ -44,15 +43,22 @@ def _ticks(start_s: float, end_s: float) -> Sequence[int]:
     return [tick for tick in range(int(start_s) // step * step, int(end_s) + 1, step) if start_s <= tick < end_s]
 
 
-def page_context(folder: Path, log: Log, report: Report, review: Review | None) -> dict[str, Any]:
+def page_context(run: StoredRun, review: Review | None) -> dict[str, Any]:
     """Evidence follows the reader's exclusions, so that it shows what still counts."""
-    applied = review or Review()
-    verdict = applied.verdict(log, report) if report.mes is not None else None
-    pictures, included = Pictures(folder), applied.included(log.times)
-    evidence = choose_evidence(log, pictures, verdict, included) if verdict else []
-    worst = worst_moments(readable_frames(log, included), verdict, frozen_in(log, verdict, included)) if verdict else []
+    applied, timeline, report = review or Review(), run.timeline, run.report
+    verdict = verdict_of(run, applied) if report.mes is not None else None
+    pictures, included = Pictures(run.folder), applied.included(timeline.times)
+    evidence = choose_evidence(timeline, pictures, verdict, included) if verdict else []
+    worst = [
+        Moment(int(each["grade"]), each["start_s"], each["end_s"], each["probability"]) for each in report.worst_moments
+    ]
+    if applied.exclusions:
+        worst = (
+            worst_moments(timeline.looks(run.metadata.fitted_rule().sustain_s, included), verdict) if verdict else []
+        )
     moments = [
-        (moment, (kept := picture_of(moment, log, pictures, included)) and data_url(kept.picture())) for moment in worst
+        (moment, (kept := picture_of(moment, timeline, pictures, included)) and data_url(kept.picture()))
+        for moment in worst
     ]
     frames = [
         {
@@ -69,14 +75,14 @@ def page_context(folder: Path, log: Log, report: Report, review: Review | None) 
     ]
     return {
         "report": report,
-        "stretches": log.stretches(),
+        "stretches": timeline.stretches(),
         "verdict": verdict,
         "evidence": frames,
         "moments": moments,
         "review": review,
-        "result": review and review.result(log, report),
+        "result": review and result_of(run, review),
     }
 
 
-def render_page(folder: Path, log: Log, report: Report, review: Review | None) -> str:
-    return templates().get_template("report.html").render(page_context(folder, log, report, review))
+def render_page(run: StoredRun, review: Review | None) -> str:
+    return templates().get_template("report.html").render(page_context(run, review))

@@ -8,58 +8,84 @@ from pathlib import Path
 from streamer.errors import GraderError
 from streamer.files import write_json, write_text
 from streamer.procedure.rule import Rule
-from streamer.record.log import FACTS, FRAMES, Facts, Log, read_log
-from streamer.record.pictures import PICTURES
-from streamer.record.review import REVIEW, Review
-from streamer.shown import ShownGrade
+from streamer.record.folder import ANNOTATED, FHIR, PAGE, RECORD_FILES, REPORT, REVIEW_FILES, copy_files, holds_a_run
+from streamer.record.lock import holding
+from streamer.record.metadata import METADATA
+from streamer.record.review import Review
+from streamer.record.writer import RunWriter
 
+from .fhir import write_fhir
 from .page import render_page
 from .report import Report, build_report
-
-REPORT, PAGE, FHIR, ANNOTATED = "report.json", "report.html", "report.fhir.json", "annotated.mp4"
-OUTPUT_FILES = (FRAMES, FACTS, PICTURES, REPORT, PAGE, REVIEW, FHIR, ANNOTATED)
+from .run import StoredRun
 
 
-def load_run(folder: Path) -> tuple[Log, Report]:
-    facts = Facts.load(folder)
-    log = read_log(folder, facts.end_s)
-    if facts.rescored_rule is not None:
-        shown = ShownGrade(Rule(**facts.rescored_rule))
-        for row, state in enumerate(log.states):
-            if state == "gap":
-                shown.reset()
-            elif log.grades[row] >= 0:
-                log.grades[row], _ = shown(log.times[row], log.probabilities[row])
-        facts.rule = facts.rescored_rule
-    return log, build_report(log, facts)
+def finish(writer: RunWriter) -> Report:
+    """End a run that is being written."""
+    writer.finish()
+    try:
+        if writer.replaced:
+            carry_reviews(writer.replaced, writer.folder)
+        return publish(writer.folder)
+    except OSError as error:
+        raise writer.unwritable(error) from error
 
 
 def publish(folder: Path) -> Report:
-    log, report = load_run(folder)
-    write_json(folder / REPORT, asdict(report))
-    write_text(folder / PAGE, render_page(folder, log, report, Review.load(folder)))
-    return report
+    """Judge the record by today's rule. `report.json` comes last, so all that is derived from it is as new."""
+    run = StoredRun(folder)
+    run.report = build_report(run.timeline, run.metadata)
+    renew(run)
+    write_json(folder / REPORT, asdict(run.report))
+    return run.report
 
 
-def rescore(folder: str | Path, rule: Rule | None = None, out: str | Path | None = None) -> Report:
-    """Report on a run again, after a crash or under another rule, in place or in a copy at `out`.
+def renew(run: StoredRun) -> None:
+    """The page, and the FHIR report if there is one, from the run's report and its review."""
+    write_text(run.folder / PAGE, render_page(run, Review.load(run.folder)))
+    if (run.folder / FHIR).exists():
+        write_fhir(run)
 
-    The frame log is never changed, and an earlier report is kept as `report.1.json`, `report.2.json` and so on.
-    """
-    folder = Path(folder)
-    load_run(folder)  # refuse a damaged record before anything is copied or renamed
-    if out is not None and Path(out).resolve() != folder.resolve():
-        source, folder = folder, Path(out)
-        if any((folder / name).exists() for name in OUTPUT_FILES):
-            raise GraderError(f"{folder}: it holds an earlier run; choose another --out")
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in (FRAMES, FACTS, PICTURES, REVIEW):
-            if (source / name).exists():
-                shutil.copyfile(source / name, folder / name)
-    number = next(n for n in count(1) if not (folder / f"report.{n}.json").exists())
-    for name in (REPORT, PAGE):
-        if (folder / name).exists():
-            shutil.copyfile(folder / name, folder / name.replace(".", f".{number}."))
-    if rule is not None:
-        write_json(folder / FACTS, asdict(Facts.load(folder)) | {"rescored_rule": asdict(rule)})
-    return publish(folder)
+
+def carry_reviews(earlier: Path, folder: Path) -> bool:
+    """Reviews follow their recording to a new run of it, and never go to another recording's."""
+    if not any((earlier / name).exists() for name in REVIEW_FILES):
+        return False
+    old, new = StoredRun(earlier).metadata, StoredRun(folder).metadata
+    if old.source_sha256:
+        same = old.source_sha256 == new.source_sha256
+    else:  # it was interrupted, or made before runs had a hash
+        same = not old.live and (old.source, old.decoded, round(old.end_s, 1)) == (
+            new.source,
+            new.decoded,
+            round(new.end_s, 1),
+        )
+    if same:
+        copy_files(earlier, folder, REVIEW_FILES)
+    return same
+
+
+def rescore_run(source: Path, rule: Rule | None, target: Path) -> Report:
+    _ = StoredRun(source).timeline  # refuse a damaged record before anything is made or copied
+    with holding(target, "rescoring"):
+        if target.resolve() != source.resolve():
+            if holds_a_run(target):
+                raise GraderError(f"{target}: it holds an earlier run; choose another --out")
+            copy_files(source, target, (*RECORD_FILES, *REVIEW_FILES, FHIR))
+        number = next(n for n in count(1) if not (target / f"report.{n}.json").exists())
+        for name in (REPORT, PAGE, *([METADATA] if rule else [])):
+            if (target / name).exists():
+                shutil.copyfile(target / name, target / name.replace(".", f".{number}."))
+        if rule is not None:
+            metadata = StoredRun(target).metadata
+            changed = rule.applied_to(before := metadata.fitted_rule())
+            metadata.rescored_rule = asdict(changed)
+            if (target / ANNOTATED).exists() and (changed.smooth_s, changed.context_s) != (
+                before.smooth_s,
+                before.context_s,
+            ):
+                (target / ANNOTATED).rename(
+                    target / f"annotated.{number}.mp4"
+                )  # it shows the earlier report's timeline
+            write_json(target / METADATA, asdict(metadata))
+        return publish(target)

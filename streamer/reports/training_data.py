@@ -10,7 +10,8 @@ from streamer.record.review import Review
 from streamer.tables import write_table
 
 from .evidence import choose_evidence
-from .publish import load_run
+from .reviewed import verdict_of
+from .run import StoredRun
 
 
 def export_reviewed(folder: Path, out: Path) -> Path:
@@ -19,12 +20,12 @@ def export_reviewed(folder: Path, out: Path) -> Path:
     A segment's grade is its worst view's, so `label_from` lets a user weigh or drop those frames.
     """
     review, pictures = Review.load(folder) or Review(), Pictures(folder)
-    log, report = load_run(folder)
+    timeline = (run := StoredRun(folder)).timeline
     labels: dict[float, tuple[int, str]] = {}
-    verdict = review.verdict(log, report)
+    verdict = verdict_of(run, review)
     # A reader who raises the grade saw something that the model's evidence doesn't show.
     if review.mes is not None and verdict and review.mes <= verdict.mes:
-        for evidence in choose_evidence(log, pictures, verdict, review.included(log.times)):
+        for evidence in choose_evidence(timeline, pictures, verdict, review.included(timeline.times)):
             if evidence.role != "uncounted":
                 labels[evidence.kept.time_s] = (review.mes, "reader's procedure grade")
     for span in review.segments:
@@ -33,7 +34,7 @@ def export_reviewed(folder: Path, out: Path) -> Path:
                 labels[float(time_s)] = (span.mes, f"reader's {span.label} grade")
     if not labels:
         raise GraderError("no frame has a reader's grade yet; grade a segment, or confirm the procedure's grade")
-    procedure = hashlib.sha256(log.probabilities.tobytes()).hexdigest()[:10]  # keeps its frames in one fold
+    procedure = hashlib.sha256(timeline.probabilities.tobytes()).hexdigest()[:10]  # keeps its frames in one fold
     out.mkdir(parents=True, exist_ok=True)
     rows = []
     for time_s, (grade, origin) in sorted(labels.items()):

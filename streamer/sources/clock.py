@@ -23,6 +23,7 @@ class Clock:
         self._trusted: _Mark | None = None
         self._suspect: _Mark | None = None
         self._reordered = 0
+        self.sought = False  # the next step forward is the reader's own, and is believed
 
     def time(self, stamp: float | None, interval_s: float) -> float:
         """`interval_s` is the usual time between frames, for where the timestamp is no use."""
@@ -39,7 +40,8 @@ class Clock:
         if self._trusted is None:
             return self._trust(stamp, guess)
         step = stamp - self._trusted.stamp
-        if 0 < step <= slack + last_s - self._trusted.time_s:
+        if step > 0 and (self.sought or step <= slack + last_s - self._trusted.time_s):
+            self.sought = False
             return self._trust(stamp, self._trusted.time_s + step)
         if -0.5 <= step < 0 and self._reordered < 16:  # stamped in decoding order, as in some AVI files
             self._reordered += 1
@@ -61,11 +63,11 @@ class Sampler:
     """Chooses the first frame in each 1/fps of a second, so the choice is the same at any frame rate."""
 
     def __init__(self, fps: float | None) -> None:
-        self._fps, self._slot = fps, -1
+        self._fps, self._slot = fps, -math.inf
+
+    def slot(self, time_s: float) -> float:
+        return time_s if self._fps is None else math.floor((time_s + TICK_S) * self._fps)
 
     def takes(self, time_s: float) -> bool:
-        if self._fps is None:
-            return True
-        slot, previous = math.floor((time_s + TICK_S) * self._fps), self._slot
-        self._slot = slot
-        return slot > previous
+        previous, self._slot = self._slot, self.slot(time_s)
+        return self._slot > previous

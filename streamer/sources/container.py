@@ -15,7 +15,7 @@ from av.video.stream import VideoStream
 from streamer.errors import GraderError
 from streamer.settings import Settings
 
-from .devices import nvdec_fault
+from .devices import nvdec_fault, open_device
 from .dicom import DicomVideo, is_dicom
 from .limits import MAX_DURATION_S, check_size
 from .source import Source
@@ -27,7 +27,6 @@ _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,h264,hevc,m4v,vc1,flv,asf,mxf,dv,ogg,nut,ivf,obu,yuv4mpegpipe,mjpeg,gif"
 )
 _QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
-_FORMAT_OPTION = {"v4l2": "input_format", "dshow": "pixel_format", "avfoundation": "pixel_format"}
 
 
 class LoginRefused(GraderError):
@@ -40,17 +39,7 @@ class Opened:
     stream: VideoStream
     interval_s: float | None = None  # between frames, where the wrapping knows better than the stream
     cut_short: bool = False
-
-
-def device_options(device_format: str | None, settings: Settings) -> dict[str, str]:
-    if device_format not in _FORMAT_OPTION:
-        return {}
-    options = {
-        _FORMAT_OPTION[device_format]: settings.input_format,
-        "video_size": settings.input_size,
-        "framerate": f"{settings.input_rate:g}" if settings.input_rate else None,
-    }
-    return {key: value for key, value in options.items() if value}
+    silence_s: float | None = None  # of a device, which is read without blocking: how long it may give nothing
 
 
 @contextmanager
@@ -78,10 +67,13 @@ def open_source(source: Source, settings: Settings) -> Iterator[Opened]:
             }
             arguments["timeout"] = (settings.timeout_s, settings.timeout_s)
         else:
-            options = device_options(source.device_format, settings)
-            arguments.update(format=source.device_format, timeout=(settings.timeout_s, settings.timeout_s))
+            container = stack.enter_context(open_device(source, settings, **arguments))
+            yield Opened(container, _video_stream(container, source), silence_s=settings.timeout_s)
+            return
         try:
-            container = stack.enter_context(av.open(target, "r", container_options=options, **arguments))
+            container = stack.enter_context(
+                av.open(target, "r", container_options=options, metadata_errors="replace", **arguments)
+            )
         except (av.FFmpegError, ValueError, OSError) as error:
             kind = LoginRefused if isinstance(error, av.HTTPUnauthorizedError) else GraderError
             fault = settings.nvdec and nvdec_fault()
@@ -110,7 +102,7 @@ def _cause(source: Source, error: Exception) -> str:
     detail = getattr(error, "strerror", None) or "this FFmpeg build has no such input format"
     if source.address.startswith("srt://"):
         return "no MPEG-TS video came; check the address, the mode and the passphrase"
-    if source.kind in ("network", "device"):
+    if source.kind == "network":
         return f"can't be opened ({'no answer in time' if isinstance(error, av.ExitError) else detail})"
     if source.kind != "pipe":
         if Path(source.address).suffix.lower() in STILL_SUFFIXES:

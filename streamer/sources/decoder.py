@@ -3,22 +3,54 @@
 import errno
 import time
 from collections.abc import Callable, Iterator
+from copy import copy
+from typing import NamedTuple
 
 import av
 from av import Packet, VideoFrame
 
+from streamer.states import READABLE
+
 from .clock import Clock
 from .container import Opened, declared_length_s
+from .skipping import BFrames, Wanted, looks_damaged
 
 # Transport streams are spliced, so there a long jump is another clock; FFmpeg draws the line at 10 s too.
 _LONGEST_GAP_S = {"mpegts": 10.0, "mpeg": 10.0}
+_SEEKABLE = ("mov", "matroska")  # their timestamps have no jumps that seeking would miss
+
+
+class Decoded(NamedTuple):
+    """What a source gives the pipeline."""
+
+    time_s: float
+    pixels: VideoFrame | None  # None where the state says why not
+    state: str = READABLE
+    pixel_aspect: float = 1.0
+    received: float | None = None  # when a live frame came, by `time.perf_counter`
+
+
+def problems_of(damaged: int, missing_end: str | None) -> list[str]:
+    """Why the frames that were read are not the whole recording."""
+    return [*([f"damaged packets skipped: {damaged}"] if damaged else []), *filter(None, [missing_end])]
 
 
 class Decoder:
-    def __init__(self, opened: Opened, live: bool = False, on_packet: Callable[[Packet], None] | None = None) -> None:
+    """Frames that aren't `wanted` are timed and counted, and are decoded only where others need them."""
+
+    def __init__(
+        self,
+        opened: Opened,
+        live: bool = False,
+        on_packet: Callable[[Packet], None] | None = None,
+        wanted: Wanted | None = None,
+    ) -> None:
         self._opened, self._live, self._on_packet = opened, live, on_packet
         self._container, self.stream = opened.container, opened.stream
-        self.stream.thread_type = "SLICE" if live else "AUTO"  # frame threads hold frames back
+        self._codec, self._wanted = self.stream.codec_context.name, wanted
+        self._each_alone = bool(wanted) and self.stream.codec_context.codec.intra_only
+        self._b_frames = BFrames(self._codec, self._container.format.name, wanted) if wanted else None
+        self.stream.thread_type = "SLICE" if live or self._each_alone else "AUTO"  # frame threads hold frames back
         self._clock = Clock(_LONGEST_GAP_S.get(self._container.format.name, 3600.0))
         self._declared_s = declared_length_s(self._container, self.stream)
         self.length_s = self._declared_s or (self._container.duration or 0) / av.time_base or None  # for progress
@@ -29,6 +61,8 @@ class Decoder:
         self.received = 0.0  # perf_counter when the latest packet arrived
         self.waited_s = 0.0  # how long reading it took
         self.skip_to_keyframe = False
+        self.seek_to_s = 0.0  # the frames before it may be left out, uncounted
+        self._time_s, self._interval_s = 0.0, 0.04  # of the latest frame
         self._first_packet_s, self._last_packet_s = float("inf"), -float("inf")
 
     def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:
@@ -36,22 +70,58 @@ class Decoder:
             if packet is not None and self.skip_to_keyframe and not packet.is_keyframe:
                 self.skipped += 1
                 frames = []
+            elif packet is not None and self._passes_over(packet):
+                continue
             else:
                 self.skip_to_keyframe = False
                 frames = self._decode(packet)
             if packet is not None and self._on_packet:
                 self._on_packet(packet)
             for frame in frames:
-                interval_s = self._interval_s(frame)
-                time_s = self._clock.time(None if self._unstamped else frame.time, interval_s)
-                self.decoded, self.end_s = self.decoded + 1, time_s + interval_s
-                self.damaged += frame.is_corrupt
-                yield time_s, frame
+                yield self._timed(frame), frame
+            if frames and self.seek_to_s > self._time_s + 10:
+                self._seek(frames[-1])
 
-    def problems(self) -> list[str]:
-        """Why the frames, once all are read, are not the whole recording."""
-        found = [f"damaged packets skipped: {self.damaged}"] if self.damaged else []
-        return [*found, why] if (why := self.missing_end()) else found
+    def _passes_over(self, packet: Packet) -> bool:
+        """A packet of a codec whose frames each stand alone, if its frame isn't wanted."""
+        if not (self._each_alone and self._wanted and self.decoded):
+            return False
+        stamp = float(packet.pts * packet.time_base) if packet.pts is not None and packet.time_base else None
+        interval_s = self._interval_of(packet)
+        if self._wanted(self._time_s, copy(self._clock).time(stamp, interval_s)) or looks_damaged(packet, self._codec):
+            return False
+        self._count(stamp, interval_s)
+        return True
+
+    def _timed(self, frame: VideoFrame) -> float:
+        stamp = None if self._unstamped else frame.time
+        for dropped in self._b_frames.dropped_before(stamp) if self._b_frames else ():
+            self._count(dropped, self._interval_s)
+        self._count(stamp, self._interval_of(frame))
+        self.damaged += frame.is_corrupt
+        if self._b_frames:
+            self._b_frames.note(stamp, self._time_s, self._interval_s, frame.interlaced_frame)
+        return self._time_s
+
+    def _count(self, stamp: float | None, interval_s: float) -> None:
+        self._time_s, self._interval_s = self._clock.time(stamp, interval_s), interval_s
+        self.decoded, self.end_s = self.decoded + 1, self._time_s + interval_s
+
+    def _seek(self, latest: VideoFrame) -> None:
+        """To the last key frame before `seek_to_s`, if that lies ahead."""
+        ahead_s, self.seek_to_s = self.seek_to_s - self._time_s, 0.0
+        if (
+            self._container.format.name.split(",")[0] not in _SEEKABLE
+            or latest.pts is None
+            or not self.stream.time_base
+        ):
+            return
+        target, entries = latest.pts + int(ahead_s / self.stream.time_base), self.stream.index_entries
+        if (key := entries.search_timestamp(target)) >= 0 and (
+            entries[key].timestamp - latest.pts
+        ) * self.stream.time_base > 5:
+            self._container.seek(target, stream=self.stream)
+            self._clock.sought = True
 
     def missing_end(self) -> str | None:
         """Why the frames, once all are read, stop before the recording does."""
@@ -68,6 +138,8 @@ class Decoder:
         return self._opened.interval_s is not None and self._container.format.name in ("h264", "hevc", "mpegvideo")
 
     def _decode(self, packet: Packet | None) -> list[VideoFrame]:
+        if self._b_frames and packet is not None:
+            self.stream.codec_context.skip_frame = "NONREF" if self._b_frames.may_drop(packet) else "DEFAULT"
         try:
             frames = self.stream.codec_context.decode(packet)
         except av.FFmpegError:
@@ -86,6 +158,8 @@ class Decoder:
                 for packet in self._container.demux():
                     if not packet.size:
                         continue
+                    if self._opened.silence_s:
+                        packet = _copied(packet)
                     failures = 0
                     self._note_time(packet)
                     if packet.stream.index == self.stream.index:
@@ -98,12 +172,13 @@ class Decoder:
                 break
             except av.FFmpegError as error:  # any error ends PyAV's generator, so a new one carries on
                 failures += 1
-                if error.errno == errno.EAGAIN and failures < 1000:
-                    time.sleep(0.005)
+                if error.errno == errno.EAGAIN and time.perf_counter() - asked < (self._opened.silence_s or 5):
+                    time.sleep(0.001)
                 elif isinstance(error, av.InvalidDataError) and failures < 50:
                     self.damaged += failures == 1
                 else:
-                    self.read_error = "no data in time" if isinstance(error, av.ExitError) else error.strerror
+                    silent = isinstance(error, av.ExitError) or error.errno == errno.EAGAIN
+                    self.read_error = "no data in time" if silent else error.strerror
                     break
         yield None
 
@@ -114,7 +189,7 @@ class Decoder:
             length = float((packet.duration or 0) * packet.time_base) or 1 / float(self.stream.guessed_rate or 25)
             self._last_packet_s = max(self._last_packet_s, float(stamp * packet.time_base) + length)
 
-    def _interval_s(self, frame: VideoFrame) -> float:
+    def _interval_of(self, frame: VideoFrame | Packet) -> float:
         if self._opened.interval_s:
             return self._opened.interval_s
         stated = float(frame.duration * frame.time_base) if frame.duration and frame.time_base else 0.0
@@ -122,3 +197,12 @@ class Decoder:
         by_rate = [1 / float(rate) for rate in rates if rate]
         candidates = [*by_rate, stated] if frame.pts is None else [stated, *by_rate]
         return next((interval for interval in candidates if 0.002 <= interval <= 10), 0.04)
+
+
+def _copied(packet: Packet) -> Packet:
+    """A device's packet points into the driver's buffer, which is unmapped when the device is closed."""
+    own = Packet(packet.size)
+    own.update(bytes(packet))
+    own.stream, own.pts, own.dts, own.duration = packet.stream, packet.pts, packet.dts, packet.duration
+    own.time_base, own.is_keyframe, own.is_corrupt = packet.time_base, packet.is_keyframe, packet.is_corrupt
+    return own

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from streamer.errors import GraderError, describe
 
 _PIXEL_DATA, _ITEM, _END = b"\xe0\x7f\x10\x00", b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0"
+_TIMING = ("FrameTime", "CineRate", "RecommendedDisplayFrameRate")
 
 
 def is_dicom(path: Path) -> bool:
@@ -64,18 +65,24 @@ def _read_header(file: BinaryIO, path: Path) -> float | None:
 
     try:
         with warnings.catch_warnings(action="ignore"):  # they may quote patient fields
-            header = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=["FrameTime", "CineRate"])
+            header = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=list(_TIMING))
             syntax = header.file_meta.TransferSyntaxUID
             is_video = syntax in pydicom.uid.MPEGTransferSyntaxes
-            frame_ms, rate = float(header.get("FrameTime") or 0), float(header.get("CineRate") or 0)
+            interval_s = interval_of(header)
     except Exception as error:  # pydicom raises a dozen kinds on a damaged header
         raise GraderError(f"{path}: a damaged DICOM header ({describe(error)[:100]})") from error
     if not is_video:
         raise GraderError(
-            f"{path}: DICOM without MPEG-2, H.264 or HEVC video (it is {getattr(syntax, 'name', syntax)}); "
+            f"{path}: DICOM without video or several frames (it is {getattr(syntax, 'name', syntax)}); "
             "grade stills with --images FOLDER"
         )
-    interval_s = frame_ms / 1000 or (1 / rate if rate else math.nan)
+    return interval_s
+
+
+def interval_of(header: Any) -> float | None:
+    """The seconds between frames, where a header states them."""
+    frame_ms, *rates = (float(header.get(name) or 0) for name in _TIMING)
+    interval_s = frame_ms / 1000 or 1 / next(filter(None, rates), math.inf)
     return interval_s if 0.001 <= interval_s <= 10 else None
 
 

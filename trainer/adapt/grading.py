@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from streamer.grades import GRADES
 from streamer.model.bundle import Bundle
-from streamer.procedure.rule import Frames, Rule, judge
+from streamer.procedure.rule import FittedRule, judge
+from streamer.procedure.timeline import Looks
 from trainer.evaluation.calibrate import calibrated
-from trainer.evaluation.simulate import Procedure, fit_rule, simulate
+from trainer.evaluation.levels import fit_rule, procedures_to_fit
+from trainer.evaluation.simulate import Procedure
 
 from .cases import VIDEO_FPS, Case
 from .correction import Correction, examples_of, fit_correction, recalibrate
@@ -24,16 +25,16 @@ class Grading:
     """All that adapting may change in how a case is graded."""
 
     calibration: dict[str, Any]
-    rule: Rule
+    rule: FittedRule
     correction: Correction
 
     @classmethod
     def of(cls, bundle: Bundle, summary_size: int) -> "Grading":
         return cls(bundle.calibration, bundle.rule, Correction(np.zeros((4, summary_size)), np.zeros(4)))
 
-    def frames(self, case: Case) -> Frames:
+    def frames(self, case: Case) -> Looks:
         probabilities = calibrated(self.correction(case), self.calibration)
-        return Frames(case.times, np.full(len(case.times), 1 / VIDEO_FPS), probabilities)
+        return Looks(case.times, np.full(len(case.times), 1 / VIDEO_FPS), probabilities)
 
     def __call__(self, case: Case) -> np.ndarray:
         """A still's probabilities; for a video, 1 at its grade."""
@@ -69,7 +70,7 @@ def splits(cases: list[Case], count: int, seed: int) -> list[tuple[list[Case], l
     return [([c for c in cases if c.patient not in part], [c for c in cases if c.patient in part]) for part in parts]
 
 
-def _fit_frames(cases: list[Case], start: Grading, seed: int) -> tuple[Grading, list[tuple[Case, Frames]]]:
+def _fit_frames(cases: list[Case], start: Grading, seed: int) -> tuple[Grading, list[tuple[Case, Looks]]]:
     """Calibration and rule must see the correction's errors, so they get predictions from fits without the case."""
 
     def corrected(part: list[Case]) -> Correction:
@@ -88,11 +89,11 @@ def _fit_frames(cases: list[Case], start: Grading, seed: int) -> tuple[Grading, 
     return Grading(calibration, start.rule, corrected(cases)), predicted
 
 
-def _fit_rule(predicted: Sequence[tuple[Case, Frames]], start: Rule) -> Rule:
+def _fit_rule(predicted: Sequence[tuple[Case, Looks]], start: FittedRule) -> FittedRule:
     """On the site's videos, and on procedures simulated from its stills if there are ten of each grade."""
     procedures = [Procedure(frames, case.source.grade) for case, frames in predicted if case.is_video]
     stills = [(case.source.grade, frames.probabilities[0]) for case, frames in predicted if not case.is_video]
-    grades = np.array([grade for grade, _ in stills])
-    if all((grades == grade).sum() >= 10 for grade in GRADES):
-        procedures += simulate(np.array([p for _, p in stills]), grades, 15, (2, 20))
+    if stills:
+        grades, views = map(np.array, zip(*stills, strict=True))
+        procedures += procedures_to_fit(views[:, None], grades, repeats=4)
     return fit_rule(procedures, start)

@@ -1,7 +1,7 @@
-"""Fit a bundle's gate, classifier, calibration and rule to one site, and measure the change on held-out patients."""
+"""Fit a bundle's classifier, calibration and rule to one site, and measure the change on held-out patients."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +9,14 @@ import numpy as np
 import torch
 
 from streamer.errors import GraderError
-from streamer.gate import NO_CAST
 from streamer.grades import GRADES
 from streamer.model.bundle import Bundle
-from trainer.cast import Cast, fit_cast
-from trainer.data.layouts import Data, Still, group_of
+from trainer.data.stills import Data, Still, group_of
 from trainer.evaluation.cautions import LEAST_PATIENTS
 from trainer.evaluation.metrics import figures, number, wilcoxon_p
 from trainer.models.weights import load_network, refuse_to_replace, save_bundle
-from trainer.scene_check import SceneCheck, means_in
 
-from .cases import Case, check_files, pictures_for_cast, read_cases
+from .cases import Case, check_files, read_cases
 from .grading import PARTS, Grading, fit, held_out
 
 LEAST_CASES = 12
@@ -27,34 +24,35 @@ CHANCE = 0.05  # a change with a higher p may be chance
 
 
 def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle, dict[str, Any]]:
-    """The bundle is fitted on every case, and its figures come from fits that each leave out some patients."""
+    """The bundle is fitted on every case, and its figures come from fits that each leave out some patients.
+
+    Where those score worse than the original, it keeps the original's grading.
+    """
     refuse_to_replace(out)
     check_files(data.stills)
     sources = [replace(source, patient=group_of(source)) for source in data.stills]
     _check_enough(sources, data.name, "stills or videos")
     network, familiarity = load_network(bundle)
-    cast = fit_cast(pictures_for_cast(sources, bundle.preparation))
-    preparation = replace(bundle.preparation, gate_gains=cast.gains if cast else NO_CAST)  # never another site's
-    scenes = SceneCheck.load(bundle)
-    cases, left_out = read_cases(sources, network, preparation, scenes)
+    cases, left_out = read_cases(sources, bundle, network)
     for name, cause in left_out.items():  # not into the bundle: a file's name may be a patient's
         print(f"Left out {name}: {cause}")
     _check_enough([case.source for case in cases], data.name, "readable stills or videos")
     before = Grading.of(bundle, cases[0].summaries.shape[1])
-    after = fit(cases, before, seed)
+    compared = compare(cases, before, held_out(cases, before, seed))
+    worse = [f"{figure} on {kind}" for kind in compared["before"] if (figure := lowered(compared, kind))]
+    after = before if worse else fit(cases, before, seed)
     network.head.add(*(torch.from_numpy(part).float() for part in (after.correction.weight, after.correction.bias)))
-    familiarity.move_to(torch.from_numpy(means_in(np.concatenate([case.moments for case in cases]))))
-
+    if not worse:  # or reports would stop warning of a site that the model has not learned
+        familiarity.move_to(torch.from_numpy(np.concatenate([case.means for case in cases])))
     results = {
         "fitted_on": len(cases),
         "unreadable": len(left_out),
-        "cast": cast and asdict(cast),
         "patients_by_grade": _patients_by_grade(cases),
-        **compare(cases, before, held_out(cases, before, seed)),
+        "rejected": worse,  # the held-out figures that fell, for which the original grading is kept
+        **compared,
     }
-    training = bundle.training | {
-        "data": f"{bundle.training.get('data')}, then adapted to {len(cases)} files of {data.name}"
-    }
+    adapted_data = f"{bundle.training.get('data')}, then adapted to {len(cases)} files of {data.name}"
+    training = bundle.training if worse else bundle.training | {"data": adapted_data}
     fields = {
         "name": out.resolve().name,
         "calibration": after.calibration,
@@ -62,10 +60,7 @@ def adapt(bundle: Bundle, data: Data, out: Path, seed: int = 0) -> tuple[Bundle,
         "training": training,
         "figures": results,
     }
-    adapted = save_bundle(out, network, familiarity, bundle.architecture, preparation, **fields)
-    if scenes:
-        scenes.save(adapted)
-    return adapted, results
+    return save_bundle(out, network, familiarity, bundle.architecture, bundle.preparation, **fields), results
 
 
 def _check_enough(sources: list[Still], name: str, what: str) -> None:
@@ -110,16 +105,14 @@ def lowered(results: dict[str, Any], kind: str) -> str | None:
 
 def advice(results: dict[str, Any]) -> Iterator[str]:
     """What the held-out figures do and don't show."""
-    if cast := results.get("cast"):
-        yield f"{Cast(**cast)} The figures before and after are both on what it passes now."
+    if worse := results["rejected"]:
+        yield f"Adapting lowered the held-out {' and the '.join(worse)}, so the new bundle grades as the original does. Add data."
     for kind, change in results["change"].items():
         chance = "More than chance" if change["p"] < CHANCE else "That may be chance"
         yield (
             f"On {kind}, {change['nearer']} held-out patients (or files) came nearer to your grades and "
             f"{change['further']} went further off. {chance} (p = {change['p']:.2g})."
         )
-        if figure := lowered(results, kind):
-            yield f"Adapting lowered the {figure} on these {kind}. Keep the original bundle, or add data."
     counts = results["patients_by_grade"]
     if rare := [f"MES {grade}: {counts[grade]}" for grade in GRADES if counts[grade] < LEAST_PATIENTS]:
         yield (

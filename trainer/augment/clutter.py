@@ -6,7 +6,6 @@ A model trained without this takes a sliver of black at the edge for health, and
 
 import string
 from collections.abc import Callable
-from functools import partial
 
 import cv2
 import numpy as np
@@ -17,36 +16,34 @@ Colour = tuple[float, ...]
 Drawing = Callable[[Pixels, np.random.Generator], Pixels]
 
 
-def add_clutter(image: Pixels, visible: Pixels, rng: np.random.Generator) -> Pixels:
-    """One kind, or sometimes two. `visible` is what the preparation doesn't hide."""
-    if not visible.any():  # a black still is all border
-        return image
+def add_clutter(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """One kind, or sometimes two."""
     image = image.copy()
-    kinds: list[Drawing] = [partial(_border, visible=visible), _inset, _instrument, _text, _marker]
-    for kind in rng.choice(len(kinds), 1 + (rng.random() < 0.3), replace=False, p=(0.3, 0.3, 0.15, 0.15, 0.1)):
+    kinds: list[Drawing] = [_border, _inset, _instrument, _text, _marker]
+    for kind in rng.choice(len(kinds), 1 + (rng.random() < 0.3), replace=False, p=(0.5, 0.17, 0.13, 0.12, 0.08)):
         image = kinds[kind](image, rng)
     return image
 
 
-def _border(image: Pixels, rng: np.random.Generator, visible: Pixels) -> Pixels:
-    """What lies outside the field of view: a rim around what is hidden, a round field, or cut corners and bars."""
+def add_corner_box(picture: Pixels, rng: np.random.Generator) -> Pixels:
+    """HyperKvasir's position display at the lower left, which is painted black in some of its classes only."""
+    width, height = (len(picture) * rng.uniform(0.28, 0.4, 2)).astype(int)
+    boxed = picture.copy()
+    boxed[-height:, :width] = 0 if rng.random() < 0.6 else (rng.uniform(0, 30), *rng.uniform((160, 130), (190, 150)))
+    return boxed
+
+
+def _border(image: Pixels, rng: np.random.Generator) -> Pixels:
+    """What lies outside a round or an octagonal field of view."""
     side = len(image)
-    y, x = np.mgrid[:side, :side] / side - 0.5
-    if (shape := rng.random()) < 0.3 and not visible.all():
-        depth = rng.uniform(0.01, 0.1) - cv2.distanceTransform(visible, cv2.DIST_L2, 3) / side
-        depth += rng.normal(0, 0.05) * x + rng.normal(0, 0.05) * y
-    elif shape < 0.65:
-        across, down = x - rng.uniform(-0.15, 0.15), y - rng.uniform(-0.15, 0.15)
-        distance = np.hypot(across, down * np.exp(rng.uniform(-0.35, 0.35)))
-        depth = distance - np.quantile(distance[visible > 0], 1 - rng.uniform(0.1, 0.5) ** 2)
+    y, x = (np.linspace(-0.5, 0.5, side, dtype=np.float32) + np.float32(rng.normal(0, 0.02)) for _ in range(2))
+    down, across = np.abs(y[:, None]) * rng.uniform(0.92, 1.08), np.abs(x) * rng.uniform(0.92, 1.08)
+    if rng.random() < 0.5:
+        depth = np.hypot(down, across) - rng.uniform(0.45, 0.62)
     else:
-        depth = np.full((side, side), -1.0)
-        for eighth in rng.choice(8, rng.integers(1, 5), replace=False):
-            angle = eighth * np.pi / 4 + eighth % 2 * rng.uniform(-0.25, 0.25)
-            distance = x * np.cos(angle) + y * np.sin(angle)
-            depth = np.maximum(depth, distance - np.quantile(distance[visible > 0], 1 - rng.uniform(0.06, 0.33) ** 2))
+        depth = np.maximum(np.maximum(down, across) - rng.uniform(0.42, 0.55), down + across - rng.uniform(0.66, 0.9))
     cover = (0.5 + depth * side / rng.uniform(0.5, 3)).clip(0, 1).astype(np.float32)
-    return cv2.blendLinear(np.full_like(image, _panel(rng, black=0.8)), image, cover, 1 - cover)
+    return cv2.blendLinear(np.full_like(image, _panel(rng, black=0.88)), image, cover, 1 - cover)
 
 
 def _inset(image: Pixels, rng: np.random.Generator) -> Pixels:
@@ -59,7 +56,7 @@ def _inset(image: Pixels, rng: np.random.Generator) -> Pixels:
     )
     box = np.s_[int(top) : int(top) + height, int(left) : int(left) + width]
     if rng.random() < 0.35:
-        image[box] = resize(_border(image, rng, np.full((side, side), 255, np.uint8)), width, height)
+        image[box] = resize(_border(image, rng), width, height)
     else:
         image[box] = _panel(rng, black=0.55)
     return image

@@ -34,7 +34,7 @@ def motion_blur(image: Pixels, pixels: int, degrees: float) -> Pixels:
 def zoom_blur(image: Pixels, zoom: float, centre: tuple[float, float] = (0.5, 0.5)) -> Pixels:
     """As a scope gives that is pushed during an exposure. `centre` is in shares of the sides."""
     point = centre[0] * image.shape[1], centre[1] * image.shape[0]
-    moves = (cv2.getRotationMatrix2D(point, 0, scale) for scale in np.linspace(1, 1 + zoom, 24))
+    moves = (cv2.getRotationMatrix2D(point, 0, scale) for scale in np.linspace(1, 1 + zoom, 16))
     views = [cv2.warpAffine(image, move, image.shape[1::-1], borderMode=cv2.BORDER_REFLECT) for move in moves]
     return np.asarray(np.mean(views, 0, np.float32).round(), np.uint8)
 
@@ -85,32 +85,50 @@ def h264(image: Pixels, qp: int) -> Pixels:
 
 def denoise(image: Pixels, rng: np.random.Generator) -> Pixels:
     """As a recorder's noise filter and a low bit rate do: edges stay, and fine vessels go."""
-    return cv2.bilateralFilter(cv2.bilateralFilter(image, 7, rng.uniform(15, 50), 3), 7, rng.uniform(10, 40), 3)
+    return cv2.bilateralFilter(image, 7, rng.uniform(10, 40), 3)
+
+
+def matt(image: Pixels) -> Pixels:
+    """Without small glints, whose number depends on the scope as much as on the mucosa."""
+    around = cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+    glints = cv2.dilate((cv2.subtract(image[..., 2], around[..., 2]) > 35).view(np.uint8), np.ones((3, 3), np.uint8))
+    cover = cv2.blur(glints.astype(np.float32), (3, 3))
+    return cv2.blendLinear(
+        cv2.blur(cv2.medianBlur(cv2.copyTo(around, glints, image.copy()), 5), (3, 3)), image, cover, 1 - cover
+    )
+
+
+def fade_vessels(image: Pixels, sigma: float) -> Pixels:
+    """Vessels darken green and blue, and hardly show in red. So the colours are smoothed, and red keeps the shape."""
+    light = cv2.merge([cv2.medianBlur(np.ascontiguousarray(image[..., 0]), 3).astype(np.float32) + 8] * 3)
+    colours = cv2.GaussianBlur(image.astype(np.float32) + 8, (0, 0), sigma) / cv2.GaussianBlur(light, (0, 0), sigma)
+    faded = (colours * light - 8).clip(0, 255).astype(np.uint8)
+    return cv2.copyTo(image, (cv2.subtract(image[..., 2], faded[..., 2]) > 30).view(np.uint8), faded)  # glints stay
 
 
 def random_colour(image: Pixels, rng: np.random.Generator) -> Pixels:
-    image = tint(image, float(np.exp(rng.uniform(-0.6, 0.3))), rng.uniform(-18, 18))
-    gains = np.exp(rng.uniform(-0.35, 0.15) + rng.uniform(-0.15, 0.15, 3))
+    image = tint(image, float(np.exp(rng.uniform(-0.75, 0.25))), rng.uniform(-18, 18))
+    gains = np.exp(rng.uniform(-0.45, 0.15) + rng.uniform(-0.12, 0.12, 3))
     return tone(image, gains.tolist(), float(np.exp(rng.uniform(-0.5, 0.35))))
 
 
 def random_video(image: Pixels, rng: np.random.Generator) -> Pixels:
     """Optics, then the processor, then the recorder."""
     softenings = (
-        partial(defocus, sigma=rng.uniform(0.4, 1.6)),
-        partial(motion_blur, pixels=int(rng.choice([3, 5, 7, 9])), degrees=rng.uniform(0, 180)),
+        partial(defocus, sigma=rng.uniform(0.4, 1.3)),
+        partial(motion_blur, pixels=int(rng.choice([3, 5, 7])), degrees=rng.uniform(0, 180)),
         partial(low_resolution, scale=rng.uniform(0.35, 0.8)),
-        partial(interlace, pixels=int(rng.integers(1, 5))),
+        partial(interlace, pixels=int(rng.integers(1, 4))),
     )
     if rng.random() < 0.7:
         image = softenings[rng.integers(len(softenings))](image)
     if rng.random() < 0.3:
         image = noise(image, rng.uniform(1, 5), int(rng.integers(2**31)))
-    if rng.random() < 0.4:
-        image = sharpen(image, rng.uniform(0.3, 2), rng.uniform(0.8, 3))
-    if rng.random() < 0.3 and not len(image) % 2:
-        return h264(image, int(rng.integers(22, 36)))
-    return jpeg(image, int(rng.integers(20, 90))) if rng.random() < 0.6 else image
+    if rng.random() < 0.25:
+        image = sharpen(image, rng.uniform(0.3, 1.6), rng.uniform(0.8, 2.5))
+    if rng.random() < 0.2 and not len(image) % 2:
+        return h264(image, int(rng.integers(20, 33)))
+    return jpeg(image, int(rng.integers(30, 92))) if rng.random() < 0.6 else image
 
 
 # Applied to the 256-pixel picture. Changing an entry makes old and new figures incomparable.

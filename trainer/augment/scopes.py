@@ -26,8 +26,15 @@ def fringe(image: Pixels, right: float, down: float = 0.0) -> Pixels:
     return cv2.merge([moved(channel, step) for channel, step in zip(cv2.split(image), (1, 0, -1), strict=True)])
 
 
+def haze(image: Pixels, black: float) -> Pixels:
+    """A film on the lens, or a washed-out processor: black is raised to this level."""
+    return cv2.convertScaleAbs(image, alpha=1 - black / 230, beta=black)
+
+
 def random_scope(image: Pixels, rng: np.random.Generator) -> Pixels:
-    kind = rng.choice(["equalise", "vignette", "fringe", "grain"], p=[0.45, 0.25, 0.15, 0.15])
+    kind = rng.choice(["equalise", "vignette", "fringe", "grain", "haze"], p=[0.25, 0.25, 0.15, 0.1, 0.25])
+    if kind == "haze":
+        return haze(image, rng.uniform(15, 70))
     if kind == "vignette":
         return vignette(image, rng.uniform(0.15, 0.6), (rng.uniform(0.3, 0.7), rng.uniform(0.3, 0.7)))
     if kind == "fringe":
@@ -35,5 +42,5 @@ def random_scope(image: Pixels, rng: np.random.Generator) -> Pixels:
     if kind == "grain":
         return noise(image, rng.uniform(3, 10), int(rng.integers(2**31)))
     strength = min(rng.uniform(0.4, 1.4), 1)
-    enhanced = equalise(image, rng.uniform(1, 3.5), int(rng.integers(3, 10)))
+    enhanced = equalise(image, rng.uniform(1, 2.5), int(rng.integers(3, 10)))
     return cv2.addWeighted(enhanced, strength, image, 1 - strength, 0)

@@ -1,8 +1,7 @@
-"""Draw examples for the gate's test of sharpness: one still, as a steady or a moving scope and any recorder give it.
+"""Draw what a gate must set aside, from readable views. Real examples of most states are few or none."""
 
-Each class gets the same colours, clutter, grain and compression, so only the lens's part can tell them apart.
-"""
-
+import string
+from collections.abc import Callable
 from functools import partial
 
 import cv2
@@ -10,97 +9,101 @@ import numpy as np
 
 from streamer.pixels import Pixels, resize
 
-from . import degrade
-from .clutter import add_clutter
-from .drawn import add_vessels
+from . import degrade, drawn
+from .patches import random_part
+from .scopes import fringe
 
-SIDE = 256
-# A blur's strength is its deviation in pixels; motion of 5.6 pixels for each hides about as much.
-_MOST_READABLE = 1.6
-_BLURRED = (3.0, 12.0)
+# A blur's strength is its deviation, as a share of the view's side. Readable views get up to 0.007.
+_BLUR = (0.012, 0.055)
 
 
-def example(still: Pixels, blurred: bool, rng: np.random.Generator) -> Pixels:
-    picture, choice = _lit(_view(still, rng), rng), rng.random()
-    if blurred and choice < 0.15:
-        picture = _against_the_wall(picture, rng)
-    elif blurred:
-        picture = _blur(picture, float(np.interp(rng.random() ** 2, (0, 1), _BLURRED)), rng)
-    elif choice < 0.4:
-        picture = _blur(picture, rng.uniform(0.3, _MOST_READABLE), rng)
-    if rng.random() < 0.25:
-        picture = add_clutter(picture, np.full((SIDE, SIDE), 255, np.uint8), rng)
-    return _recorded(picture, rng)
-
-
-def _view(still: Pixels, rng: np.random.Generator) -> Pixels:
-    """Often a close-up, or with fainter detail: HyperKvasir has little smooth, healthy wall."""
-    if rng.random() < 0.5:
-        side = int(SIDE * rng.uniform(0.65, 1))
-        top, left = rng.integers(0, SIDE - side + 1, 2)
-        still = np.ascontiguousarray(np.rot90(still[top : top + side, left : left + side], int(rng.integers(4))))
-        still = cv2.resize(still, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
-    if rng.random() < 0.35:
-        kept = rng.uniform(0.3, 1)
-        still = cv2.addWeighted(still, kept, _shading(still, 6), 1 - kept, 0)
-        still = add_vessels(still, rng) if rng.random() < 0.3 else still
-    return _with_blood(still, rng) if rng.random() < 0.12 else still
-
-
-def _with_blood(picture: Pixels, rng: np.random.Generator) -> Pixels:
-    """Pools and streaks have soft edges in the sharpest picture."""
-    cells = rng.standard_normal(rng.integers(3, 20, 2), np.float32)
-    depth = (0.5 + 0.4 * cv2.resize(cells, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)).clip(0, 1)
-    return (picture * (1 - depth[..., None] * rng.uniform(0.4, 1) * np.array([0.5, 0.9, 0.9]))).astype(np.uint8)
-
-
-def _shading(picture: Pixels, sigma: float) -> Pixels:
-    return cv2.resize(degrade.defocus(resize(picture, 64, 64), sigma), (SIDE, SIDE))
-
-
-def _lit(picture: Pixels, rng: np.random.Generator) -> Pixels:
-    if (choice := rng.random()) < 0.15:  # blood
-        return degrade.tone(picture, (rng.uniform(0.7, 1), *[rng.uniform(0.3, 0.6)] * 2))
-    if choice < 0.3:  # haze
-        black = rng.uniform(20, 80)
-        return cv2.convertScaleAbs(picture, alpha=1 - black / 220, beta=black)
-    if choice < 0.4:
-        return degrade.tone(picture, [rng.uniform(0.45, 0.8)] * 3)
-    return degrade.random_colour(picture, rng) if choice < 0.75 else picture
-
-
-def _blur(picture: Pixels, strength: float, rng: np.random.Generator) -> Pixels:
-    pixels = 2 * int(2.8 * strength) + 1
-    blurs = (
-        partial(degrade.defocus, sigma=strength),
-        partial(_through_an_aperture, radius=2 * strength),
+def blur(view: Pixels, rng: np.random.Generator) -> Pixels:
+    """Out of focus, or smeared by a scope that moves sideways or ahead."""
+    sigma = len(view) * float(np.interp(rng.random() ** 2, (0, 1), _BLUR))
+    pixels = 2 * int(2.8 * sigma) + 1  # motion of this length hides about as much
+    kinds = (
+        partial(degrade.defocus, sigma=sigma),
+        partial(_through_an_aperture, radius=2 * sigma),
         partial(degrade.motion_blur, pixels=pixels, degrees=rng.uniform(0, 180)),
-        partial(degrade.zoom_blur, zoom=pixels / 60, centre=(rng.uniform(0.35, 0.65), rng.uniform(0.35, 0.65))),
+        partial(degrade.zoom_blur, zoom=pixels / 45, centre=(rng.uniform(0.35, 0.65), rng.uniform(0.35, 0.65))),
     )
-    return blurs[rng.choice(len(blurs), p=(0.27, 0.22, 0.37, 0.14))](picture)
+    view = kinds[rng.choice(len(kinds), p=(0.3, 0.2, 0.42, 0.08))](view)
+    return fringe(view, *rng.uniform(-8, 8, 2)) if rng.random() < 0.15 else view
 
 
-def _through_an_aperture(picture: Pixels, radius: float) -> Pixels:
+def red_out(view: Pixels, rng: np.random.Generator) -> Pixels:
+    """The lens against the wall, or a fold so near that it hides most of the view."""
+    side = len(view)
+    shading = cv2.resize(degrade.defocus(resize(view, 32, 32), rng.uniform(2, 6)), (side, side)).astype(np.float32)
+    green = rng.uniform(0.1, 0.7)
+    colour = rng.uniform(90, 330) * np.array([1, green, green * rng.uniform(0.2, 0.9)])
+    relief = max(rng.uniform(-0.2, 0.9), 0)
+    wall = (colour + relief * (shading - shading.mean((0, 1)))).clip(0, 255).astype(np.uint8)
+    if rng.random() < 0.7:
+        return wall
+    cover = cv2.blur(cv2.dilate(random_part(side, rng), np.ones((side // 3, side // 3), np.uint8)), (9, 9))
+    return cv2.blendLinear(wall, view, cover, 1 - cover)
+
+
+def other_light(view: Pixels, rng: np.random.Generator) -> Pixels:
+    """Narrow-band imaging shows the green band as red, and the blue band as both green and blue."""
+    _, green, blue = (channel / max(channel.mean(), 1) for channel in cv2.split(view.astype(np.float32)))
+    vessels = blue * (green / cv2.blur(green + 0.05, (15, 15))) ** rng.uniform(0.2, 0.9)
+    greenness = np.exp(rng.uniform(-0.12, 0.55))
+    level = rng.uniform(70, 150) / max(greenness, 1)
+    bands = [green * level, vessels * level * greenness, vessels * level * greenness * rng.uniform(0.72, 1.1)]
+    return np.dstack(bands).clip(0, 255).astype(np.uint8)
+
+
+def no_signal(view: Pixels, rng: np.random.Generator) -> Pixels:
+    """What a capture card or a processor shows without a picture: bars, snow, or one colour with perhaps a menu."""
+    side, kind = len(view), rng.random()
+    if kind < 0.35:
+        colours = [(1, 1, 1), (1, 1, 0), (0, 1, 1), (0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1), (0, 0, 0)]
+        first = int(rng.integers(4)) * (rng.random() < 0.5)
+        bars = np.array([colours[first : rng.integers(first + 2, 9)]]) * rng.uniform(170, 255)
+        screen = cv2.resize(bars.astype(np.uint8), (side, side), interpolation=cv2.INTER_NEAREST)
+        if rng.random() < 0.6:
+            blocks = (rng.integers(0, 2, (2, 7, 3)) * rng.uniform(30, 255, (2, 7, 1))).astype(np.uint8)
+            screen[-(side // 3) :] = cv2.resize(blocks, (side, side // 3), interpolation=cv2.INTER_NEAREST)
+        return screen
+    if kind < 0.55:
+        snow = rng.integers(0, 256, (cells := int(rng.integers(side // 3, 3 * side)), cells, rng.choice([1, 3])))
+        return resize(np.broadcast_to(snow, (cells, cells, 3)).astype(np.uint8), side, side)
+    red = rng.uniform(0, 255)
+    colour = (
+        (red,) * 3
+        if rng.random() < 0.35
+        else (red / 4, *rng.uniform(red / 4, 255, 2) * rng.permutation([1, rng.random()]))
+    )
+    screen = np.full_like(view, colour)
+    for line in range(rng.integers(-3, 10)):
+        words = "".join(rng.choice(list(string.ascii_letters + "  "), rng.integers(5, 24)))
+        cv2.putText(
+            screen, words, (side // 10, side * (line + 2) // 12), 0, side / 550, (255 if max(colour) < 200 else 0,) * 3
+        )
+    return screen
+
+
+def _through_an_aperture(view: Pixels, radius: float) -> Pixels:
     y, x = np.ogrid[(span := slice(-int(radius) - 1, int(radius) + 2)), span]
     disc = (radius + 0.5 - np.hypot(x, y)).clip(0, 1)
-    return cv2.filter2D(picture, -1, disc / disc.sum())
+    return cv2.filter2D(view, -1, disc / disc.sum())
 
 
-def _against_the_wall(picture: Pixels, rng: np.random.Generator) -> Pixels:
-    shading = _shading(picture, rng.uniform(2, 8))
-    wall = rng.uniform(90, 230) * np.array([1, *rng.uniform(0.15, 0.7) * np.array([1, rng.uniform(0.6, 1)])])
-    return (wall + rng.uniform(0, 0.8) * (shading - shading.mean((0, 1)))).clip(0, 255).astype(np.uint8)
+def towards_mucosa(photograph: Pixels, rng: np.random.Generator) -> Pixels:
+    """In the colours of skin or of a warm light, so that colour alone doesn't tell a room from the bowel."""
+    gains = (np.array([168, 104, 84]) / np.maximum(photograph.mean((0, 1)), 1)) ** rng.uniform(0.3, 1)
+    return degrade.tone(degrade.tint(photograph, rng.uniform(0.3, 1)), gains.clip(0.3, 3).tolist())
 
 
-def _recorded(picture: Pixels, rng: np.random.Generator) -> Pixels:
-    if rng.random() < 0.5:
-        white = rng.standard_normal((SIDE, SIDE, rng.choice([1, 3])), np.float32)
-        down = rng.uniform(0.1, 0.7)
-        across = rng.uniform(1, 8) if rng.random() < 0.3 else down  # an analogue signal's noise runs along its lines
-        grain = cv2.GaussianBlur(white, (0, 0), across, sigmaY=down).reshape(SIDE, SIDE, -1)
-        picture = (picture + grain * (rng.uniform(0.5, 5) / grain.std())).clip(0, 255).round().astype(np.uint8)
-    if rng.random() < 0.2:
-        picture = degrade.sharpen(picture, rng.uniform(0.3, 1.5), rng.uniform(0.8, 1.6))
-    if (choice := rng.random()) < 0.4:
-        return degrade.h264(picture, int(rng.integers(18, 41)))
-    return degrade.jpeg(picture, int(rng.integers(15, 90))) if choice < 0.65 else picture
+# For each state: its share of the examples, the most of those that are real ones, and how the others are drawn.
+EXAMPLES: dict[str, tuple[float, float, Callable[[Pixels, np.random.Generator], Pixels] | None]] = {
+    "blur": (0.23, 0.05, blur),
+    "red_out": (0.06, 0.2, red_out),
+    "stool": (0.26, 0.75, lambda view, rng: drawn.add_stool(view, rng.uniform(0.7, 1), rng)),
+    "dye": (0.08, 0.6, drawn.add_dye),
+    "other_light": (0.11, 0.5, other_light),
+    "not_endoscope": (0.23, 1.0, None),
+    "no_signal": (0.03, 0.0, no_signal),
+}

@@ -1,9 +1,10 @@
 """Stills as a model's inputs: the streamer's own preparation, with augmentation inside it for training."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from PIL import Image
@@ -13,24 +14,22 @@ from torch import Tensor
 from torch.utils.data import Dataset
 from torchvision.transforms import ColorJitter, RandomErasing
 
-from streamer.model.preparation import Preparation, fill_hidden
-from streamer.pixels import Box, Pixels
-from streamer.sources.stills import read_picture
-from trainer.data.layouts import Still
+from streamer import sample
+from streamer.model.preparation import Preparation
+from streamer.picture.views import read_picture
+from streamer.pixels import Pixels
+from streamer.states import LEARNED, READABLE
+from trainer.data.stills import Still
 from trainer.recipes.schema import Augmentation
 
-from . import degrade, drawn
-from . import patches as scenes
-from .clutter import add_clutter
+from . import degrade, drawn, patches
+from .clutter import add_clutter, add_corner_box
 from .scopes import random_scope
+from .unreadable import EXAMPLES, towards_mucosa
 
-cached_picture = lru_cache(maxsize=4096)(read_picture)  # at most 800 MB
-_CLOSE_UP = (0.06, 0.25)  # its least and greatest share of the crop's area
-
-
-def _happens(chance: float, rng: np.random.Generator) -> bool:
-    """Draws nothing for a step that is off, so that a stored run from before the step resumes with the same views."""
-    return chance > 0 and rng.random() < chance
+cached_picture = lru_cache(maxsize=6000)(read_picture)  # at most 1.2 GB
+_LOCAL = 24  # the side of a view's map of grades
+_DRAWINGS = 0.012  # of a gated model's views show the synthetic sample, which must stay readable
 
 
 class Prepared(Dataset[Tensor]):
@@ -50,97 +49,115 @@ class Prepared(Dataset[Tensor]):
 
 
 class Augmented(Dataset[dict[str, Tensor]]):
-    """Indexed by (still, seed), so that a draw depends on nothing else and a resumed run repeats it."""
+    """Indexed by (still, seed), so that a draw depends on nothing else and a resumed run repeats it.
+
+    `unreadable` are the real examples for a gate; None for a model without one. Every grade and state gets the same
+    colours, clutter and compression, so that none of those tells them apart.
+    """
 
     def __init__(
         self,
         stills: Sequence[Still],
         preparation: Preparation,
         how: Augmentation,
+        unreadable: Sequence[Still] | None = None,
     ) -> None:
         self.stills, self.preparation, self.how = stills, preparation, how
-        # Severe disease changes the shape of the wall, and HyperKvasir's healthy frames are shaped by their polyps.
-        self._donors = [still for still in stills if 0 < still.grade <= 2] or stills
-        self._healthy = [still for still in stills if still.grade == 0]
+        self._side, self._gated = how.side or preparation.size, unreadable is not None
+        self._real = {state: [still for still in unreadable or () if still.state == state] for state in EXAMPLES}
+        self._by_grade = {grade: [s for s in stills if s.grade == grade] for grade in sorted({s.grade for s in stills})}
 
     def __getitem__(self, key: tuple[int, int]) -> dict[str, Tensor]:
         index, seed = key
-        still, how, rng = self.stills[index], self.how, np.random.default_rng(seed)
-        view, visible = self._scene(still, rng)
-        grades = np.full(visible.shape, still.grade, np.float32)
-        if _happens(how.patchy, rng):  # healthy stills too, or a seam would mean disease
-            milder = self._milder(still, rng)
-            view, mask = scenes.keep_patch(
-                fill_hidden(view, visible), fill_hidden(*self._scene(milder, rng)), visible, rng
-            )
-            grades[mask < 0.5] = milder.grade
-        flips = tuple(axis for axis in (0, 1) if rng.random() < how.flip)
-        turns = int(rng.integers(4)) if how.turn else 0
-
-        def oriented(array: Any) -> Any:
-            return np.rot90(np.flip(array, flips), turns).copy()
-
-        view, visible = oriented(view), oriented(visible)
-        if _happens(how.enhance, rng):
-            view = degrade.enhance(fill_hidden(view, visible), rng.uniform(0.3, 1.5), rng.uniform(3, 12))
-        if rng.random() < how.denoise / (1 + still.grade):
-            view = degrade.denoise(view, rng)
-        if rng.random() < how.colour:
-            view = degrade.random_colour(view, rng)
+        how, rng = self.how, np.random.default_rng(seed)
+        if self._gated and rng.random() < how.unreadable:
+            view, grade, state = self._unreadable(self.stills[index], rng)
+            local = np.full((_LOCAL, _LOCAL), grade, np.float32)
+        else:
+            (view, local), state = self._readable(self.stills[index], rng), READABLE
         # From generators of their own, so that a teacher can be shown the same view without them.
-        if _happens(how.scope, apart := np.random.default_rng([seed, 2])):
-            view = random_scope(fill_hidden(view, visible), apart)
-        if _happens(how.clutter, apart := np.random.default_rng([seed, 1])):
-            view = add_clutter(view, visible, apart)
+        if (apart := np.random.default_rng([seed, 2])).random() < how.scope:
+            view = random_scope(view, apart)
+        if (apart := np.random.default_rng([seed, 1])).random() < how.clutter:
+            view = add_clutter(view, apart)
         if rng.random() < how.video:
             view = degrade.random_video(view, rng)
         return {
-            "frames": self._library_steps(self.preparation.finish(view, visible), seed),
-            "grade": torch.tensor(still.grade),
-            **({"local": torch.from_numpy(oriented(grades))} if how.patchy else {}),
+            "frames": self._library_steps(self.preparation.finish(view), seed),
+            "grade": torch.tensor(local.max()),
+            "local": torch.from_numpy(local),
+            "state": torch.tensor(LEARNED.index(state)),
         }
 
-    def _milder(self, still: Still, rng: np.random.Generator) -> Still:
-        """Any still of a lower grade, or of the same where there is none."""
-        choices = [each for each in self.stills if each.grade < still.grade]
-        choices = choices or [each for each in self.stills if each.grade == still.grade]
-        return choices[int(rng.integers(len(choices)))]
+    def _readable(self, still: Still, rng: np.random.Generator) -> tuple[Pixels, np.ndarray]:
+        """A view, and the grade of each part of it."""
+        how, grade = self.how, still.grade
+        if self._gated and rng.random() < _DRAWINGS:
+            grade = int(rng.integers(4))
+            view = self._view(sample.picture(grade, rng.uniform(0, 60), self.preparation.picture_size), rng)
+        else:
+            view = self._view(self._picture(still), rng)
+            if grade == 0 and rng.random() < how.faded:
+                view, grade = degrade.fade_vessels(view, self._side * rng.uniform(0.025, 0.05)), 0.5
+        local = np.full((_LOCAL, _LOCAL), grade, np.float32)
+        if rng.random() < how.patchy:  # healthy stills too, or a seam would mean disease
+            milder, part = self._milder(still, grade, rng), patches.random_part(self._side, rng)
+            view = patches.laid_over(view, self._view(self._picture(milder), rng), part, rng.random())
+            local[cv2.resize(part, local.shape) < 0.5] = min(milder.grade, grade)
+        if rng.random() < how.stool:
+            view = drawn.add_stool(view, rng.uniform(0.03, 0.35), rng)
+        if rng.random() < how.matt:
+            view = degrade.matt(view)
+        if rng.random() < how.enhance:
+            view = degrade.enhance(view, rng.uniform(0.3, 1.2), rng.uniform(3, 12))
+        if rng.random() < how.denoise:
+            view = degrade.denoise(view, rng)
+        return degrade.random_colour(view, rng) if rng.random() < how.colour else view, local
 
-    def _scene(self, still: Still, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
-        """A view of the still and its mask: a close-up, or a wider one with perhaps another still's lump or lumen."""
-        box, how = self._box(rng), self.how
-        view, visible = self._view(still, box)
+    def _unreadable(self, still: Still, rng: np.random.Generator) -> tuple[Pixels, float, str]:
+        """A view, its grade if its mucosa has one, and its state."""
+        state = str(rng.choice(list(EXAMPLES), p=[share for share, _, _ in EXAMPLES.values()]))
+        (_, real_share, draw), real = EXAMPLES[state], self._real[state]
+        if draw and not (real and rng.random() < real_share):
+            view = self._view(self._picture(still), rng)
+            return draw(degrade.random_colour(view, rng) if rng.random() < 0.5 else view, rng), math.nan, state
+        still = real[rng.integers(len(real))]
+        view = self._view(self._picture(still), rng, 0.08 if state == "not_endoscope" else 0.6)
+        if state == "not_endoscope" and rng.random() < 0.6:
+            view = towards_mucosa(view, rng)
+        if state == "not_endoscope" and rng.random() < 0.2:  # a scope is out of focus on a room
+            view = degrade.defocus(view, rng.uniform(1, 3))
+        coloured = state != "other_light" and rng.random() < self.how.colour
+        return degrade.random_colour(view, rng) if coloured else view, still.grade, state
 
-        def lent(stills: Sequence[Still], box: Box) -> Pixels:
-            return fill_hidden(*self._view(stills[int(rng.integers(len(stills)))], box))
+    def _milder(self, still: Still, grade: float, rng: np.random.Generator) -> Still:
+        """A still of a lower grade, most often the lowest; or of the same where there is none."""
+        choices = [stills for each, stills in self._by_grade.items() if each < grade] or [self._by_grade[still.grade]]
+        stills = choices[0] if rng.random() < 0.6 else choices[rng.integers(len(choices))]
+        return stills[rng.integers(len(stills))]
 
-        if close := _happens(how.wall / (1 + still.grade), rng):  # it keeps the wide view's mask, as a real one does
-            view = scenes.flattest([self._view(still, self._box(rng, _CLOSE_UP)) for _ in range(8)])
-        if still.grade == 0 and _happens(how.vessels, rng):
-            view = drawn.add_vessels(view, rng)
-        if _happens(how.stool, rng):
-            view = drawn.add_stool(view, rng)
-        if close:
-            return view, visible
-        if rng.random() < how.lump and self._healthy:
-            view = scenes.add_lump(fill_hidden(view, visible), lent(self._healthy, self.preparation.crop), rng)
-        if rng.random() < how.lumen / (1 + 2 * still.grade):  # colitis often has its own
-            view = scenes.add_lumen(fill_hidden(view, visible), [lent(self._donors, box) for _ in range(5)], rng)
-        return view, visible
+    def _picture(self, still: Still) -> Pixels:
+        return self.preparation.without_overlays(cached_picture(still.path, self.preparation.picture_size))
 
-    def _view(self, still: Still, box: Box) -> tuple[Pixels, Pixels]:
-        return self.preparation.view(cached_picture(still.path, self.preparation.picture_size), box)
-
-    def _box(self, rng: np.random.Generator, areas: tuple[float, float] | None = None) -> Box:
-        crop = np.array(self.preparation.crop)
-        low, high = (np.zeros(2), np.ones(2)) if self.how.shift else (crop[:2], crop[2:])
-        share = np.ones(2)
-        if areas or self.how.min_area < 1:
-            area = rng.uniform(*areas or (self.how.min_area, 1.2))
-            share = np.minimum(np.sqrt(area) * np.exp(rng.uniform(-0.1, 0.1, 2)), 1)
-        sides = (crop[2:] - crop[:2]) * share
-        corner = low + rng.random(2) * np.maximum(high - low - sides, 0)
-        return Box(*corner.tolist(), *(corner + sides).tolist())
+    def _view(self, picture: Pixels, rng: np.random.Generator, min_area: float | None = None) -> Pixels:
+        """A random crop, flipped and turned, in one resampling."""
+        how, crop, min_area = self.how, np.array(self.preparation.crop), min_area or self.how.min_area
+        if rng.random() < how.clutter * 0.7:
+            picture = add_corner_box(picture, rng)
+        low, high = (np.zeros(2), np.ones(2)) if how.shift else (crop[:2], crop[2:])
+        sides = crop[2:] - crop[:2]
+        if min_area < 1:
+            area, aspect = rng.uniform(min_area, 1.15 if how.turn else 1), how.stretch ** rng.uniform(-1, 1)
+            area = rng.uniform(min_area / 3, min_area) if rng.random() < how.close_up else area
+            sides = (high - low) * np.minimum(np.sqrt(area * np.array([aspect, 1 / aspect])), 1)
+        centre = low + sides / 2 + rng.random(2) * np.maximum(high - low - sides, 0)
+        flips = np.where(rng.random(2) < how.flip, -1, 1) * (-1 if rng.random() < how.mirror else 1, 1)
+        angle = how.turn * (rng.integers(4) + rng.random() * (rng.random() < 0.5)) * np.pi / 2
+        turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+        linear = np.diag(sides * flips * len(picture) / self._side) @ turn
+        to_picture = np.c_[linear, centre * len(picture) - 0.5 - linear @ np.full(2, (self._side - 1) / 2)]
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(picture, to_picture, (self._side,) * 2, flags=flags, borderMode=cv2.BORDER_REFLECT)
 
     def _library_steps(self, frame: Pixels, seed: int) -> Tensor:
         how = self.how

@@ -6,7 +6,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from streamer.errors import GraderError
 
-from .layouts import Data, Fold, Still, group_of
+from .stills import Data, Fold, Still, group_of
 
 
 def make_folds(data: Data, count: int, seed: int) -> dict[int, Fold]:

@@ -1,67 +1,39 @@
-"""Graded stills in the layouts that people have: LIMUC, HyperKvasir, a folder per grade, or a CSV."""
+"""Graded stills in the layouts that people have: LIMUC, HyperKvasir, GastroVision, a folder per grade, or a CSV."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
-from streamer.archive.jobs import recordings_below
+from streamer.archive.listing import recordings_below
 from streamer.errors import GraderError
-from streamer.files import read_json, sha256
+from streamer.files import read_json
 from streamer.grades import parse_grade
-from streamer.sources.stills import is_still, read_still, stills_below
-from streamer.tables import read_table
+from streamer.sources.stills import is_still, stills_below
+from streamer.tables import Row, encoding_hint, patient_key, plain, read_table
 
-T = TypeVar("T")
+from .published import read_published
+from .stills import Data, Fold, Still, partition
 
-
-@dataclass(frozen=True)
-class Still:
-    path: Path
-    grade: float  # 1.5 is "1-2"
-    patient: str | None = None
+# Headings that suggest an id, and those of columns that group stills without being one.
+_AN_ID = r"id$|code|n(o|r|umber)$|name|patient|subject|person|case|exam|procedure|study|record"
+_NO_ID = r"(segment|location|site|cent(er|re)|hospital|room|reader|rater|scope|visit|arm|age|sex|width|height|note|comment|labelfrom)s?(id|name|code)?"
 
 
-@dataclass(frozen=True)
-class Fold:
-    train: list[Still]
-    validation: list[Still]
+def load_data(path: Path, fold_lists: Path | None = None, videos: bool = False, needs_patients: bool = False) -> Data:
+    """With `videos`, a folder per grade may hold recordings too, as a table always may.
 
-
-@dataclass
-class Data:
-    name: str
-    stills: list[Still]  # for training and validation
-    test: list[Still] = field(default_factory=list)
-    folds: dict[int, Fold] = field(default_factory=dict)  # those that came with the data
-    note: str = ""  # what a reader of any figure must know
-    strays: list[Path] = field(default_factory=list)  # videos that lie in no folder named for a grade
-
-    def in_folds(self, folds: Iterable[int | str]) -> list[Still]:
-        """The stills that those folds hold out, fold by fold."""
-        return [still for k in folds for still in self.folds[int(k)].validation]
-
-
-def group_of(still: Still) -> str:
-    """What a split keeps together: a patient or, without ids, the copies of a file."""
-    return still.patient or sha256(still.path)
-
-
-def evenly(items: Sequence[T], most: int) -> Sequence[T]:
-    return items[:: 1 + max(len(items) - 1, 0) // most]
-
-
-def load_data(path: Path, fold_lists: Path | None = None, videos: bool = False) -> Data:
-    """With `videos`, a folder per grade may hold recordings too, as a table always may."""
+    With `needs_patients`, a table's column that may name them must not go unused.
+    """
     if path.is_file():
-        data = _table(path)
+        data = _table(path, needs_patients)
     elif (path / "train_and_validation_sets").is_dir():
         test = _grade_folders(path / "test_set") if (path / "test_set").is_dir() else []
         data = Data("LIMUC", _grade_folders(path / "train_and_validation_sets"), test)
-    elif split := next(iter(sorted(path.glob("**/5_fold_split.csv"))), None):
-        data = _hyperkvasir(path, split)
+    elif published := read_published(path):
+        data = published
     else:
         data = _with_videos(path) if videos else Data(path.resolve().name, _grade_folders(path))
     if fold_lists is None and data.name == "LIMUC":
@@ -69,23 +41,6 @@ def load_data(path: Path, fold_lists: Path | None = None, videos: bool = False) 
     if fold_lists:
         data.folds = _listed_folds(fold_lists, data.stills)
     return data
-
-
-def check_readable(
-    stills: list[Still], read: Callable[[Still], object] = lambda still: read_still(still.path), what: str = "images"
-) -> None:
-    """Name every unreadable file at once, before hours are spent."""
-
-    def fault(still: Still) -> str | None:
-        try:
-            read(still)
-        except GraderError as error:
-            return str(error)
-        return None
-
-    with ThreadPoolExecutor() as pool:
-        if faults := [found for found in pool.map(fault, stills) if found]:
-            raise GraderError(f"{len(faults)} of {len(stills)} {what} can't be read:\n" + "\n".join(faults))
 
 
 def _with_videos(root: Path) -> Data:
@@ -110,58 +65,61 @@ def _grade_folders(root: Path, videos: Sequence[Path] = ()) -> list[Still]:
             raise GraderError(f"{path}: not inside a folder named for a grade, such as '2', 'Mayo 2' or '1-2'")
         named = re.search(r"patient_(\d+)_", path.name, re.IGNORECASE)
         patient = named[1] if named else below[0] if len(below) > 1 else None
-        stills.append(Still(path, grade, patient and _patient(patient)))
+        stills.append(Still(path, grade, patient and patient_key(patient)))
     if not stills:
         raise GraderError(f"{root}: no images in folders named for a grade")
     return stills
 
 
-def _patient(text: str) -> str:
-    """One spelling for ids that a spreadsheet may have changed: 007, 7 and 7.0 are one patient."""
-    number = re.fullmatch(r"(\d+)(?:[.,]0+)?", text)
-    return str(int(number[1])) if number else " ".join(text.casefold().split())
-
-
-def _table(path: Path) -> Data:
+def _table(path: Path, needs_patients: bool) -> Data:
     rows = read_table(path, ("file", "grade"), ("patient", "fold"))
     stills: dict[Path, Still] = {}
-    held_out: dict[Still, int] = {}
     with_ids = any(row.cells.get("patient") for row in rows)
-    for row in rows:
+    if needs_patients:
+        _check_patient_column(rows, with_ids)
+    graded = [row for row in rows if not math.isnan(row.grade())]
+    if not graded:
+        raise GraderError(f"{path}: no row has a grade")
+    if len(graded) < len(rows):
+        print(
+            f"{path.name}: left out {len(rows) - len(graded)} rows that are not evaluable (NE or blank).",
+            file=sys.stderr,
+        )
+    for row in graded:
+        if (hint := encoding_hint(row.file())) and not row.path().exists():
+            raise row.error(f"there is no file {row.file()}{hint}")
         if with_ids and not row.cells["patient"]:
             raise row.error("the patient is empty, so this still can't be kept apart from the same patient's others")
-        still = Still(row.path(), row.grade(), _patient(row.cells["patient"]) if with_ids else None)
+        still = Still(row.path(), row.grade(), patient_key(row.cells["patient"]) if with_ids else None)
         first = stills.setdefault(still.path.resolve(), still)
         if (first.grade, first.patient) != (still.grade, still.patient):
             raise row.error(f"{row.file()} is listed before with another grade or patient")
         if "fold" in row.cells:
             if not (number := re.fullmatch(r"(\d+)(?:[.,]0+)?", row.cells["fold"])):
                 raise row.error(f"the fold must be a whole number, not {row.cells['fold']!r}")
-            held_out[first] = int(number[1])
-    return Data(path.name, list(stills.values()), folds=_partition(held_out))
+            stills[still.path.resolve()] = replace(first, fold=int(number[1]))
+    return Data(path.name, list(stills.values()), folds=partition(list(stills.values())))
 
 
-def _hyperkvasir(root: Path, split: Path) -> Data:
-    paths = {path.name: path for path in stills_below(root) if "segmented-images" not in path.parts}
-    held_out = {}
-    for row in read_table(split, ("file", "class", "fold")):
-        name = row.cells["class"]
-        grade = 0.0 if name in ("polyp", "polyps") else parse_grade(name.removeprefix("ulcerative-colitis-"))
-        if grade is not None and row.file() in paths:
-            held_out[Still(paths[row.file()], grade)] = int(row.cells["fold"])
-    if not held_out:
-        raise GraderError(f"{root}: none of the colitis or polyp images in {split.name} is here")
-    note = "MES 0 is a proxy (the mucosa in polyp frames), and without patient ids the figures are optimistic."
-    return Data("HyperKvasir", list(held_out), folds=_partition(held_out), note=note)
-
-
-def _partition(held_out: dict[Still, int]) -> dict[int, Fold]:
-    return {
-        k: Fold(
-            [still for still, at in held_out.items() if at != k], [still for still, at in held_out.items() if at == k]
-        )
-        for k in sorted(set(held_out.values()))
-    }
+def _check_patient_column(rows: list[Row], with_ids: bool) -> None:
+    """A patient on both sides of a split makes every figure too good, and nothing else would show it."""
+    table = rows[0].table
+    if with_ids:
+        print(f"{table.name}: the column {rows[0].headings['patient']!r} names the patient.", file=sys.stderr)
+        return
+    for heading in () if "patient" in rows[0].cells else rows[0].others:
+        values = [value for row in rows if (value := row.written[heading])]
+        kinds, named = len(set(values)), re.search(_AN_ID, plain(heading))
+        if (
+            2 * len(values) > len(rows)
+            and (2 if named else 5) <= kinds < len(values)
+            and not re.fullmatch(_NO_ID, plain(heading))
+        ):
+            raise GraderError(
+                f"{table}: it has no patient column, but {heading!r} might be one. If so, rename it to 'patient'; "
+                "if not, add an empty 'patient' column"
+            )
+    print(f"{table.name}: no column names the patient, so each still counts as another patient's.", file=sys.stderr)
 
 
 def _listed_folds(folder: Path, stills: list[Still]) -> dict[int, Fold]:

@@ -1,5 +1,6 @@
 """Make probabilities mean what they say, on predictions for held-out stills."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,14 @@ def calibrated(logits: np.ndarray, calibration: dict[str, Any]) -> np.ndarray:
 def targets_of(grades: np.ndarray | float) -> np.ndarray:
     """An in-between grade is shared between its neighbours."""
     return (1 - np.abs(np.subtract.outer(grades, np.arange(4)))).clip(0)
+
+
+def balance_weights(grades: Sequence[float], balance: float, weights: Sequence[float] | None = None) -> np.ndarray:
+    """Weights that sum to 1, under which a grade's share is its count to the power 1 - balance."""
+    targets = targets_of(np.array(grades))
+    own = np.ones(len(grades)) if weights is None else np.array(weights)
+    shares = own * (targets @ np.maximum(own @ targets, 1) ** -balance)
+    return shares / shares.sum()
 
 
 def fit_temperature(logits: np.ndarray, grades: np.ndarray, weights: np.ndarray | None = None) -> float:

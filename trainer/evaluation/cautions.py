@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from streamer.gate import BY_COLOUR, REASONS
 from streamer.grades import GRADES
 from streamer.reports.warnings import UNFAMILIAR_SHARE
-from trainer.data.layouts import Still, group_of
+from streamer.states import REASONS
+from trainer.data.stills import Still, group_of
 
 LEAST_STILLS, LEAST_PATIENTS = 10, 5  # of a grade; docs/training.md has what fewer do
 LEAST_READABLE = 0.9
@@ -65,5 +65,3 @@ def of_gate(gate: dict[str, Any]) -> Iterator[str]:
         f"The gate passes only {', '.join(low)}. It sets aside {sum(aside.values())} of {gate['stills']} stills "
         f"({reasons}), and the streamer gives such frames no grade."
     )
-    if next(iter(aside)) in BY_COLOUR:
-        yield "Where a processor's colour is the cause, python -m trainer adapt fits the gate to it."

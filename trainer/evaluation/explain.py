@@ -11,13 +11,15 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor, nn
 
-from streamer.gate import READABLE, REASONS, assess
-from streamer.model.bundle import Bundle
-from streamer.sources.stills import read_picture
+from streamer.model.loaded import Model
+from streamer.picture.views import read_picture
+from streamer.states import READABLE, REASONS
 from trainer.models.base import Network, normalise
 from trainer.models.phf3 import PHF3
 from trainer.models.sop import SOPHead
 from trainer.models.weights import load_network
+
+from .bundle import look_at
 
 
 @contextmanager
@@ -75,10 +77,10 @@ def names_for(images: Sequence[Path]) -> list[str]:
     return list(names.values())
 
 
-def explain(bundle: Bundle, image: Path, out: Path, grade: int | None = None, stem: str = "") -> list[Path]:
-    network, _ = load_network(bundle)
+def explain(model: Model, image: Path, out: Path, grade: int | None = None, stem: str = "") -> list[Path]:
+    network, _ = load_network(bundle := model.bundle)
     picture = read_picture(image, bundle.preparation.picture_size)
-    frame, state = bundle.preparation(picture), assess(picture, bundle.preparation.gate_gains)
+    frame, state = bundle.preparation(picture), look_at(model, [picture]).states[0]
     images = normalise(torch.from_numpy(frame)[None], network.mean, network.std)
     if grade is None:
         logits = network(images)[0].detach() / bundle.calibration["temperature"]

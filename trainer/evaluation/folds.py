@@ -9,11 +9,10 @@ import numpy as np
 
 from streamer.errors import GraderError
 from trainer.recipes.schema import Recipe
-from trainer.training.draws import balance_weights
 
-from .calibrate import calibrated, fit_temperature
-from .metrics import figures, intervals, is_whole, number, over_folds, qwk, wilcoxon_p
-from .predict import CLEAN, Predictions
+from .calibrate import balance_weights, calibrated, fit_temperature
+from .metrics import figures, is_whole, number, over_folds, qwk, wilcoxon_p
+from .predictions import CLEAN, Predictions, summarise
 
 VALIDATION, TEST = "validation.json", "test.json"
 
@@ -43,7 +42,7 @@ def calibration_of(folds: Collection[Predictions], recipe: Recipe) -> dict[str, 
     grades = np.tile(joined.grades, len(joined.logits))
     weights = balance_weights(grades.tolist(), recipe.balance)
     temperature = fit_temperature(np.concatenate(list(joined.logits.values())), grades, weights)
-    return {"temperature": temperature, "bias": list(recipe.lean)}
+    return {"temperature": temperature, "bias": list(recipe.logit_bias)}
 
 
 def evaluate(run: Path, recipe: Recipe, only: Collection[int] | None = None) -> tuple[dict[str, Any], Predictions]:
@@ -55,7 +54,7 @@ def evaluate(run: Path, recipe: Recipe, only: Collection[int] | None = None) -> 
     validation = load_folds(run)
     for k, fold in folds.items():
         others = [other for j, other in validation.items() if j != k or part == "test"]
-        calibration = calibration_of(others, recipe) if others else {"temperature": 1.0, "bias": recipe.lean}
+        calibration = calibration_of(others, recipe) if others else {"temperature": 1.0, "bias": recipe.logit_bias}
         fold.logits = {view: calibrated(logits, calibration) for view, logits in fold.logits.items()}
     per_fold = {str(k): figures(fold.grades, fold.logits[CLEAN]) for k, fold in folds.items()}
     pooled = Predictions.joined(list(folds.values()))
@@ -66,20 +65,6 @@ def evaluate(run: Path, recipe: Recipe, only: Collection[int] | None = None) -> 
         "over_folds": over_folds(list(per_fold.values())),
         **summarise(pooled),
     }, pooled
-
-
-def summarise(probabilities: Predictions) -> dict[str, Any]:
-    grades, healthy = probabilities.grades, probabilities.grades == 0
-    shifts = {}
-    for view, values in probabilities.logits.items():
-        found = figures(grades, values)
-        overgraded = number((values[healthy].argmax(1) >= 2).mean()) if healthy.any() else None
-        shifts[view] = {key: found[key] for key in ("qwk", "qwk_1_to_3", "ece")} | {"mes_0_graded_2_or_3": overgraded}
-    return {
-        "pooled": figures(grades, probabilities.logits[CLEAN]),
-        "intervals_95": intervals(grades, probabilities.logits[CLEAN].argmax(1), probabilities.groups),
-        "shifts": shifts,
-    }
 
 
 def compare(first: Path, second: Path) -> dict[str, Any]:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 from sklearn import metrics
 
-from streamer.archive.kappa import confusion, quadratic_kappa
 from streamer.grades import GRADES
+from streamer.kappa import confusion, quadratic_kappa
 
 from .calibrate import calibration_error
 

@@ -15,7 +15,7 @@ from streamer.reports.page import templates
 
 from . import cautions
 from .metrics import HEADLINE, SHIFTED, is_whole
-from .predict import CLEAN, Predictions
+from .predictions import CLEAN, Predictions
 
 
 def write_results(folder: Path, results: dict[str, Any], probabilities: Predictions, about: dict[str, Any]) -> None:

@@ -14,12 +14,11 @@ import numpy as np
 
 from streamer.errors import GraderError
 from streamer.grades import GRADES
-from streamer.procedure.moments import Moment, worst_moments
-from streamer.procedure.rule import KINDS, Frames, Rule, Stretch, Verdict, judge
+from streamer.procedure.rule import KINDS, FittedRule, judge, simple_grade
+from streamer.procedure.timeline import Looks
 from streamer.reports.warnings import BORDERLINE
 
 STEP_S = 0.5
-PATCH_S = 5.0
 MINUTES = (2, 10, 40)
 ALIKE = 8  # stills
 
@@ -28,33 +27,27 @@ class Disease(NamedTuple):
     grade: int  # of the procedure at large
     worst: int
     worst_s: float = 0.0  # the length of its worst part
-    extent: float = 0.0  # or that as a share of the procedure
-    density: float = 1.0  # the share of that part's views which show the worst grade
+    each_minute: bool = False  # that part comes again and again
+    weight: float = 1.0  # in fitting: how common such procedures are taken to be
 
 
+UNIFORM = {f"MES {grade}": Disease(grade, grade, weight=6 if grade < 3 else 2) for grade in GRADES}
 CASES = {
-    **{f"MES {grade}": Disease(grade, grade) for grade in GRADES},
-    **{f"MES {grade} with a severe patch": Disease(grade, 3, PATCH_S) for grade in (0, 1, 2)},
-    **{f"MES {grade} with 30 s of MES 2": Disease(grade, 2, 30.0) for grade in (0, 1)},
-}
-PATCHY = {
-    f"MES {grade} with {name} MES {worst}": Disease(grade, worst, extent=extent, density=density)
-    for name, extent, density in (("scattered", 1.0, 0.25), ("a segment of", 0.15, 0.6))
-    for grade, worst in ((0, 2), (1, 2), (0, 3), (1, 3), (2, 3))
+    **UNIFORM,
+    **{f"MES {grade} with 30 s of MES 3": Disease(grade, 3, 30) for grade in (0, 1, 2)},
+    **{f"MES {grade} with a severe view each minute": Disease(grade, 3, 4, True, 0.7) for grade in (0, 1, 2)},
+    **{f"MES {grade} with a 5 s severe patch": Disease(grade, 3, 5, weight=0.7) for grade in (0, 1, 2)},
+    **{f"MES {grade} with 30 s of MES {worst}": Disease(grade, worst, 30) for grade, worst in ((0, 1), (0, 2), (1, 2))},
 }
 
 
 @dataclass(frozen=True)
 class Procedure:
-    frames: Frames
+    looks: Looks
     grade: float  # 1.5 is "1-2"
     case: str = ""
     minutes: float = 0
-    worst_s: tuple[float, float] | None = None  # start and end of its worst part, if that is a part
-
-
-def lingering_s(views: int, rng: np.random.Generator) -> np.ndarray:
-    return np.maximum(2 * rng.lognormal(0, 0.65, views), 1)
+    weight: float = 1.0
 
 
 def simulate(
@@ -65,116 +58,70 @@ def simulate(
     seed: int = 0,
     lingering: bool = False,
     cases: Mapping[str, Disease] = CASES,
-) -> list[Procedure]:
-    """`views` has a row for each still of `grades`: its probabilities, under one shift or along an axis of several.
-
-    Values after a view's four probabilities stay with them.
-    """
-    width = views.shape[-1]
-    pools = [views[grades == grade].reshape(-1, width) for grade in GRADES]
+) -> Iterator[Procedure]:
+    """`views` has a row for each still of `grades`: its probabilities, under one shift or along an axis of several."""
+    pools = [views[grades == grade].reshape(-1, len(GRADES)) for grade in GRADES]
     if empty := [grade for grade in GRADES if not len(pools[grade])]:
         raise GraderError(f"procedures can't be simulated without stills of MES {empty[0]}")
     rng = np.random.default_rng(seed)
 
     def series(shown: np.ndarray, steps: int) -> np.ndarray:
-        drawn = np.empty((len(shown), width))
+        drawn = np.empty((len(shown), len(GRADES)))
         for grade, pool in enumerate(pools):
             drawn[shown == grade] = rng.choice(pool, (shown == grade).sum())
-        if lingering:
-            lengths = np.round(lingering_s(len(shown), rng) / STEP_S).astype(int)
-        else:
-            lengths = rng.integers(round(1 / STEP_S), round(4 / STEP_S) + 1, len(shown))
-        return np.repeat(drawn, lengths, 0)[:steps]
+        lengths_s = (
+            np.maximum(2 * rng.lognormal(0, 0.65, len(shown)), 1) if lingering else rng.uniform(1, 4, len(shown))
+        )
+        return np.repeat(drawn, np.round(lengths_s / STEP_S).astype(int), 0)[:steps]
 
-    def up_to(grade: int, count: int) -> np.ndarray:
-        return np.where(rng.random(count) < 0.6, grade, rng.integers(0, grade + 1, count))
+    for (case, disease), length, _ in product(cases.items(), minutes, range(repeats)):
+        steps, part, minute = (int(seconds / STEP_S) for seconds in (60 * length, disease.worst_s, 60))
+        shown = np.where(rng.random(steps // 2) < 0.6, disease.grade, rng.integers(0, disease.grade + 1, steps // 2))
+        frames = series(shown, steps)
+        if disease.each_minute:
+            for start in range(rng.integers(minute - part), steps - part + 1, minute):
+                frames[start : start + part] = rng.choice(pools[disease.worst])
+        elif part := min(part, steps):
+            start = int(rng.integers(steps - part + 1))
+            frames[start : start + part] = series(np.full(part, disease.worst), part)
+        yield Procedure(
+            Looks(np.arange(steps) * STEP_S, np.full(steps, STEP_S), frames),
+            disease.worst,
+            case,
+            length,
+            disease.weight,
+        )
 
-    procedures = []
-    for (case, (grade, worst, worst_s, extent, density)), length, _ in product(cases.items(), minutes, range(repeats)):
-        steps = int(length * 60 / STEP_S)
-        frames, part = series(up_to(grade, steps // 2), steps), None
-        if patch := int(worst_s / STEP_S + extent * steps):
-            start, shown = rng.integers(max(steps - patch, 1)), np.full(patch, worst)
-            if density < 1:
-                shown = np.where(rng.random(patch) < density, worst, up_to(grade, patch))
-            part = (start * STEP_S, (start + patch) * STEP_S) if patch < steps else None
-            frames[start : start + patch] = series(shown, patch)
-        times, spans = np.arange(steps) * STEP_S, np.full(steps, STEP_S)
-        procedures.append(Procedure(Frames(times, spans, frames), worst, case, length, part))
-    return procedures
 
-
-def alike(views: np.ndarray, grades: np.ndarray, repeats: int, cases: Mapping[str, Disease]) -> Iterator[Procedure]:
+def alike(
+    views: np.ndarray, grades: np.ndarray, repeats: int, minutes: Sequence[float] = MINUTES, seed: int = 0
+) -> Iterator[Procedure]:
     """Procedures whose errors recur, as one patient's may: each has a few stills of a grade, under one shift."""
-    rng = np.random.default_rng(0)
-    for seed in range(repeats):
+    rng = np.random.default_rng(seed)
+    for _ in range(repeats):
         rows = np.concatenate([rng.choice(np.flatnonzero(grades == grade), ALIKE) for grade in GRADES])
-        yield from simulate(views[rows, rng.integers(views.shape[1])], grades[rows], 1, seed=seed, cases=cases)
+        yield from simulate(
+            views[rows, rng.integers(views.shape[1])], grades[rows], 1, minutes, int(rng.integers(2**31))
+        )
 
 
-def asks_reader(verdict: Verdict) -> bool:
-    """For the rule's own doubts. A report has others too."""
-    return verdict.confidence < BORDERLINE or bool(verdict.uncounted)
-
-
-def compare_rules(procedures: Iterable[Procedure], rule: Rule) -> list[dict[str, Any]]:
+def compare_rules(procedures: Iterable[Procedure], rule: FittedRule) -> list[dict[str, Any]]:
     """For each case and length, how often each kind of rule is right, and how the given one errs."""
-    groups: dict[tuple[str, float], list[Procedure]] = {}
-    for procedure in procedures:
-        groups.setdefault((procedure.case, procedure.minutes), []).append(procedure)
-    rows, bare = [], replace(rule, sightings=0)
-    for (case, minutes), group in groups.items():
-        verdicts = {kind: [judge(each.frames, replace(rule, kind=kind)) for each in group] for kind in KINDS}
-        own, truth = verdicts[rule.kind], group[0].grade
-        asked = np.array(list(map(asks_reader, own)))
-        rows.append(
-            {
-                "case": case,
-                "minutes": minutes,
-                **{
-                    kind: float(np.mean([verdict.mes == truth for verdict in found]))
-                    for kind, found in verdicts.items()
-                },
-                "without sightings": float(np.mean([judge(each.frames, bare).mes == truth for each in group])),
-                "too high": float(np.mean([verdict.mes > truth for verdict in own])),
-                "worst part shown": float(np.mean(list(map(_shown, group, own)))) if group[0].worst_s else None,
-                "reader asked": float(asked.mean()),
-                "wrong, no reader asked": float(np.mean(~asked & [verdict.mes != truth for verdict in own])),
-                "confidence": float(np.mean([verdict.confidence for verdict in own])),
+    groups: dict[tuple[str, float], list[dict[str, float]]] = {}
+    for each in procedures:
+        verdict, seconds = judge(each.looks, rule), np.bincount(each.looks.probabilities.argmax(1), each.looks.spans, 4)
+        grades = {kind: simple_grade(seconds, replace(rule, kind=kind)) for kind in KINDS[1:]}
+        asked = verdict.confidence < BORDERLINE
+        groups.setdefault((each.case, each.minutes), []).append(
+            {kind: grade == each.grade for kind, grade in ({rule.kind: verdict.mes} | grades).items()}
+            | {
+                "too high": verdict.mes > each.grade,
+                "reader asked": asked,
+                "wrong, no reader asked": verdict.mes != each.grade and not asked,
+                "confidence": verdict.confidence,
             }
         )
-    return rows
-
-
-def _shown(procedure: Procedure, verdict: Verdict) -> bool:
-    """Whether the report points at the worst part: with a stretch or moment that lies at least half within it."""
-    start_s, end_s = procedure.worst_s or (0, 0)
-    marks: list[Stretch | Moment | None] = [verdict.stretch, verdict.uncounted]
-    marks += worst_moments(procedure.frames, verdict)
-    return any(
-        min(mark.end_s, end_s) - max(mark.start_s, start_s) >= (mark.end_s - mark.start_s) / 2 for mark in marks if mark
-    )
-
-
-def fit_rule(procedures: Sequence[Procedure], start: Rule) -> Rule:
-    """For each grade, the level and growth that best tell the procedures that reach it from those that don't.
-
-    A change must win by a margin, and a grade without cases on both sides keeps its values. A procedure graded "1-2"
-    reaches 1 and not 3, and is no case for 2.
-    """
-    rule = start
-    for grade in (3, 2, 1):  # a procedure also reaches a grade by way of a worse one
-        decided = [procedure for procedure in procedures if procedure.grade != grade - 0.5]
-        reaches = np.array([procedure.grade for procedure in decided]) >= grade
-        if min(reaches.sum(), (~reaches).sum()) < 3:
-            continue
-        own, costs = (rule.levels[grade - 1], rule.growth[grade - 1]), {}
-        for level, rise in sorted({own, *product((0.3, 0.4, 0.5, 0.6, 0.7, 0.8), (0.7, 1.2, 2.0, 3.0))}):
-            levels, growth = list(rule.levels), list(rule.growth)
-            levels[grade - 1], growth[grade - 1] = level, rise
-            tried = replace(rule, levels=tuple(levels), growth=tuple(growth))
-            found = np.array([judge(procedure.frames, tried).mes >= grade for procedure in decided])
-            change = 0.05 * abs(level - own[0]) + 0.02 * abs(rise - own[1])
-            costs[tried] = (~found[reaches]).mean() + found[~reaches].mean() + change
-        rule = min(costs, key=costs.__getitem__)
-    return rule
+    return [
+        {"case": case, "minutes": minutes, **{key: float(np.mean([row[key] for row in rows])) for key in rows[0]}}
+        for (case, minutes), rows in groups.items()
+    ]

@@ -9,6 +9,7 @@ from streamer.errors import GraderError
 from .base import Network
 from .baseline import Baseline
 from .coatnet import coatnet
+from .efficientnet_lite import EfficientNetLiteSOP
 from .efficientnet_sop import EfficientNetSOP
 from .phf3 import PHF3
 from .resnet_sop import ResNetSOP
@@ -17,6 +18,7 @@ _FAMILIES: dict[str, Callable[..., Network]] = {
     "phf3": partial(PHF3, "pvt_v2_b4.in1k", "resnet50.a1_in1k"),
     "phf3_small": partial(PHF3, "pvt_v2_b0.in1k", "resnet18.a1_in1k"),
     "resnet18_sop": ResNetSOP,
+    "efficientnet_lite_sop": EfficientNetLiteSOP,
     "efficientnet_sop": EfficientNetSOP,
     **{f"coatnet_{level}": partial(coatnet, level) for level in range(4)},
 }

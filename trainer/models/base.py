@@ -40,6 +40,10 @@ class Network(nn.Module):
         """The last linear layers."""
         return [module for module in self.head.modules() if isinstance(module, nn.Linear)]
 
+    def states(self, images: Tensor, features: Tensor) -> Tensor | None:
+        """Logits for `streamer.states.LEARNED`, from a network that is its own gate."""
+        return None
+
     def outputs(self, images: Tensor) -> dict[str, Tensor]:
         """Everything that a loss may use; "main" holds the logits."""
         return {"main": self.head(self.features(images))}
@@ -86,7 +90,7 @@ def normalise(frames: Tensor, mean: Sequence[float] | Tensor, std: Sequence[floa
 
 def timm_model(name: str, pretrained: bool, **options: Any) -> Any:
     if not timm.is_model(name) or ":" in name:
-        known = "phf3, phf3_small, coatnet_0 to 3, efficientnet_sop, resnet18_sop"
+        known = "phf3, phf3_small, coatnet_0 to 3, efficientnet_lite_sop, efficientnet_sop, resnet18_sop"
         raise GraderError(f"unknown model {name!r}: use {known} or a timm name")
     try:
         return timm.create_model(name, pretrained=pretrained, **options)

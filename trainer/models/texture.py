@@ -53,7 +53,8 @@ class TextureNetwork(Network):
 
     def outputs(self, images: Tensor) -> dict[str, Tensor]:
         features = self.features(images)
-        return {"main": self.head(features), "local": self.local(features)}
+        outputs = {"main": self.head(features), "local": self.local(features)}
+        return outputs if (states := self.states(images, features)) is None else outputs | {"state": states}
 
     def stages(self) -> dict[str, nn.Module]:
         return {f"stage {i}": stage for i, stage in enumerate(self.trunk, 1)}

@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
-from accelerate.state import AcceleratorState
-from timm.optim import create_optimizer_v2
+from timm.optim import create_optimizer_v2, param_groups_weight_decay
+from timm.scheduler import CosineLRScheduler, StepLRScheduler
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import DataLoader
@@ -22,38 +22,52 @@ from tqdm import tqdm
 from streamer.errors import GraderError
 from streamer.files import replacing
 from trainer.augment.views import Augmented
-from trainer.data.layouts import Still
+from trainer.data.stills import Still
 from trainer.models import build
 from trainer.models.base import Network, normalise
-from trainer.recipes.schema import Recipe
+from trainer.recipes.schema import Optimiser, Recipe
 
 from .depthwise import keep_slow_layers_in_fp32
-from .draws import draws
+from .draws import draw_weights, draws
 from .losses import criterion, soft_targets, total_loss
-from .teacher import as_taught, lessons_at, load_transformer
+from .teacher import as_taught, lessons_at, load_mentor, load_transformer
 
 CHECKPOINT_EVERY_S = 300  # and after every epoch
 _PATIENCE = timedelta(hours=24)  # the other processes wait while the first makes a teacher's grades
 
 
-def make_accelerator(precision: str) -> Accelerator:
+def make_accelerator() -> Accelerator:
+    """For devices and processes. It would keep a program's first precision for ever, so torch's autocast has that."""
+    return Accelerator(cpu=not torch.cuda.is_available(), kwargs_handlers=[InitProcessGroupKwargs(timeout=_PATIENCE)])
+
+
+def dtype_of(precision: str) -> torch.dtype:
     if precision == "auto" and torch.cuda.is_available():
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     elif precision == "auto":  # emulated bfloat16 is far slower than FP32
-        precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "no"
-    AcceleratorState._reset_state()  # or a program's first precision would be the only one that it may use
-    group = InitProcessGroupKwargs(timeout=_PATIENCE)
-    return Accelerator(mixed_precision=precision, cpu=not torch.cuda.is_available(), kwargs_handlers=[group])
+        precision = "bf16" if torch.cpu.get_capabilities().get("avx512_bf16") else "no"
+    return {"no": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
 
 
-def learning_rate(recipe: Recipe, step: int, per_epoch: int, total: int) -> float:
-    how = recipe.optimiser
-    warmup = how.warmup_epochs * per_epoch
-    if step < warmup:
-        return how.lr * min(1, (step + 1) / warmup)
+def make_optimiser(network: Network, how: Optimiser) -> torch.optim.Optimizer:
+    name = "momentum" if how.name == "sgd" else how.name  # timm's "sgd" is Nesterov's
+    if how.head_lr == 1:
+        return create_optimizer_v2(network, name, how.lr, how.weight_decay, how.momentum)
+    groups = [
+        group | {"lr_scale": 1 if part == "trunk" else how.head_lr}  # timm's schedules apply it
+        for part, module in network.named_children()
+        for group in param_groups_weight_decay(module, how.weight_decay)
+    ]
+    return create_optimizer_v2(groups, name, how.lr, momentum=how.momentum)
+
+
+def make_schedule(optimiser: torch.optim.Optimizer, how: Optimiser, per_epoch: int, total: int) -> Any:
+    """timm's schedules are functions of the step, so there is nothing to store."""
+    warmup = min(round(how.warmup_epochs * per_epoch), total - 1)
+    shared: dict[str, Any] = {"warmup_t": warmup, "warmup_lr_init": how.lr / max(warmup, 1), "t_in_epochs": False}
     if how.schedule == "step":
-        return how.lr * 0.1 ** (step // per_epoch // how.step_epochs)
-    return how.lr * (1 + math.cos(math.pi * (step - warmup) / (total - warmup))) / 2
+        return StepLRScheduler(optimiser, how.step_epochs * per_epoch, 0.1, warmup_prefix=False, **shared)
+    return CosineLRScheduler(optimiser, total - warmup, warmup_prefix=True, **shared)
 
 
 def _blend(decay: float, averaged: Tensor, latest: Tensor, count: Tensor | int) -> Tensor:
@@ -77,8 +91,12 @@ def fit(
     accelerator: Accelerator,
     validate: Callable[[Network], float] | None = None,
     workers: int = 0,
+    unreadable: Sequence[Still] = (),
 ) -> Network:
-    """The last epoch's model or, given `validate`, the best. Continues from `folder`'s checkpoint."""
+    """The last epoch's model or, given `validate`, the best. Continues from `folder`'s checkpoint.
+
+    `unreadable` are the real examples for a model's gate.
+    """
     rank, world, how = accelerator.process_index, accelerator.num_processes, recipe.optimiser
     if recipe.batch % (world * recipe.accumulate):
         raise GraderError(
@@ -90,55 +108,58 @@ def fit(
     torch.manual_seed(recipe.seed)
     # Before the start trains, so that a failed download shows at once.
     transformer = load_transformer(recipe.teacher) if recipe.teacher and not resumed else None
+    mentor = load_mentor(recipe.teacher, recipe.preparation) if recipe.teacher and not resumed else None
     if recipe.start and not resumed:
-        started = fit(recipe.start, stills, folder / "start", accelerator, None, workers).state_dict()
+        started = fit(recipe.start, stills, folder / "start", accelerator, None, workers, unreadable).state_dict()
     torch.manual_seed(recipe.seed)
     own_weights: dict[str, Any] = {"pretrained": False} if resumed or started else {}
     network = build(**recipe.model | own_weights)
     if started:
         network.load_state_dict(started)
     network.to(accelerator.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    if accelerator.device.type == "cpu" and accelerator.mixed_precision == "bf16":
+    device, dtype = accelerator.device.type, dtype_of(recipe.precision)
+    autocast = partial(torch.autocast, device, dtype, enabled=dtype != torch.float32)
+    if device == "cpu" and dtype == torch.bfloat16:
         keep_slow_layers_in_fp32(network)
     average = AveragedModel(network, avg_fn=partial(_blend, how.average), use_buffers=True) if how.average else None
     kept: Any = average.module if average else network
-    name = "momentum" if how.name == "sgd" else how.name  # timm's "sgd" is Nesterov's
-    model, optimiser = accelerator.prepare(
-        network, create_optimizer_v2(network, name, how.lr, how.weight_decay, how.momentum)
-    )
-    parts = {"network": network, "average": average, "optimiser": optimiser, "scaler": accelerator.scaler}
+    model, optimiser = accelerator.prepare(network), make_optimiser(network, how)
+    scaler = torch.GradScaler(device, enabled=dtype == torch.float16)
+    per_epoch = max(1, len(stills) // recipe.batch)
+    total = min(recipe.epochs * per_epoch, recipe.max_steps or 2**62)
+    schedule = make_schedule(optimiser, how, per_epoch, total)
+    parts = {"network": network, "average": average, "optimiser": optimiser, "scaler": scaler}
     state: dict[str, Any] = {"format_version": 1, "step": 0, "best_score": -math.inf, "best": None}
     if resumed:
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
         for key, part in parts.items():
-            if part is not None and key in state:
+            if part is not None and state.get(key):
                 part.load_state_dict(state.pop(key))
 
-    grades = [still.grade for still in stills]
-    per_epoch = max(1, len(stills) // recipe.batch)
-    total = min(recipe.epochs * per_epoch, recipe.max_steps or 2**62)
     steps = range(state["step"], total)
 
     def batches(shown: Recipe, drawn: Iterable[Any]) -> DataLoader[dict[str, Tensor]]:
-        dataset = Augmented(stills, shown.preparation, shown.augmentation)
-        return DataLoader(
-            dataset, batch_sampler=drawn, num_workers=workers, pin_memory=accelerator.device.type == "cuda"
+        dataset = Augmented(
+            stills, shown.preparation, shown.augmentation, unreadable if recipe.model.get("gate") else None
         )
+        return DataLoader(dataset, batch_sampler=drawn, num_workers=workers, pin_memory=device == "cuda")
 
     if recipe.teacher:
         graded = range(min(total, recipe.teacher.epochs * per_epoch))
-        views = batches(as_taught(recipe), list(draws(recipe, grades, graded, per_epoch, slice(None))))
-        lessons = lessons_at(folder, transformer, network if started else None, views, accelerator)
-    loader = batches(recipe, draws(recipe, grades, steps, per_epoch, slice(rank, None, world)))
-    score = criterion(recipe.loss, soft_targets(torch.tensor(grades)).sum(0))
+        views = batches(as_taught(recipe), list(draws(recipe, stills, graded, per_epoch, slice(None))))
+        with autocast():
+            lessons = lessons_at(folder, transformer, mentor or (network if started else None), views, accelerator)
+    loader = batches(recipe, draws(recipe, stills, steps, per_epoch, slice(rank, None, world)))
+    labels = soft_targets(torch.tensor([still.grade for still in stills]))
+    counts = len(stills) * torch.from_numpy(draw_weights(recipe, stills)).to(labels) @ labels
+    score = criterion(recipe.loss, counts)
     weights = {str(output): weight for output, weight in recipe.loss.weights.items()}
     bar = tqdm(desc=folder.name, total=total, initial=steps.start, disable=None if rank == 0 else True)
     saved_at, losses = time.monotonic(), []
     model.train()
     for step, batch in zip(steps, loader, strict=True):
         torch.manual_seed(int(np.random.SeedSequence([recipe.seed, step, rank]).generate_state(1)[0]))
-        for group in optimiser.param_groups:
-            group["lr"] = learning_rate(recipe, step, per_epoch, total)
+        schedule.step_update(step)
         if recipe.teacher:
             labels = soft_targets(batch["grade"]).float()
             batch["targets"] = labels.lerp(lessons[step % len(lessons)], recipe.teacher.share)
@@ -146,15 +167,18 @@ def fit(
             part_of = {
                 key: value.chunk(recipe.accumulate)[piece].to(accelerator.device) for key, value in batch.items()
             }
-            outputs = model(normalise(part_of["frames"], network.mean, network.std))
-            loss = total_loss(outputs, part_of["grade"], score, weights, part_of.get("local"), part_of.get("targets"))
-            accelerator.backward(loss / recipe.accumulate)
+            with autocast():
+                outputs = model(normalise(part_of["frames"], network.mean, network.std))
+            loss = total_loss(outputs, part_of, score, weights)
+            scaler.scale(loss / recipe.accumulate).backward()
             losses.append(loss.item())
-        if not math.isfinite(losses[-1]) and accelerator.scaler is None:
+        if not math.isfinite(losses[-1]) and not scaler.is_enabled():
             raise GraderError(f"the loss is {losses[-1]} at step {step}; lower optimiser.lr")
         if how.clip:
-            accelerator.clip_grad_norm_(network.parameters(), how.clip)
-        optimiser.step()
+            scaler.unscale_(optimiser)
+            torch.nn.utils.clip_grad_norm_(network.parameters(), how.clip)
+        scaler.step(optimiser)
+        scaler.update()
         optimiser.zero_grad()
         if average:
             average.update_parameters(network)
@@ -186,5 +210,5 @@ def fit(
         earlier, place = recipe.start, folder / "start"
         while earlier.start and recipe.anchor_to == "first":
             earlier, place = earlier.start, place / "start"
-        _move_towards(kept, fit(earlier, stills, place, accelerator, None, workers), recipe.anchor)
+        _move_towards(kept, fit(earlier, stills, place, accelerator, None, workers, unreadable), recipe.anchor)
     return kept.eval()

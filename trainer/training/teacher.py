@@ -5,7 +5,6 @@ mean is a better target than either, and a small network can learn it. Either ca
 """
 
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,10 @@ from tqdm import tqdm
 from streamer.errors import GraderError
 from streamer.files import write_bytes
 from streamer.grades import GRADES
+from streamer.model.bundle import Bundle
+from streamer.model.preparation import Preparation
 from trainer.models.base import Network, normalise, timm_model
+from trainer.models.weights import load_network
 from trainer.recipes.schema import Recipe, Teacher
 
 from .losses import soft_targets
@@ -41,12 +43,28 @@ def load_transformer(teacher: Teacher) -> VisionTransformer | None:
     return model.eval()
 
 
+def load_mentor(teacher: Teacher, shown: Preparation) -> Network | None:
+    """The network of the teacher's bundle, which takes views of any size."""
+    if not teacher.bundle:
+        return None
+    bundle = Bundle.load(teacher.bundle)
+    if bundle.preparation.overlays or (bundle.preparation.balance, bundle.preparation.clahe) != (
+        shown.balance,
+        shown.clahe,
+    ):
+        raise GraderError(
+            f"{teacher.bundle}: a teacher's preparation must balance, equalise and hide as the recipe's does"
+        )
+    network = load_network(bundle)[0]
+    size = (bundle.preparation.size,) * 2
+    network.register_forward_pre_hook(lambda _, inputs: F.interpolate(inputs[0], size, mode="bilinear"))
+    return network
+
+
 def as_taught(recipe: Recipe) -> Recipe:
-    """The teacher sees each view without clutter or another scope's look, and its border as the start learned it."""
-    learned = (recipe.start or recipe).preparation
-    preparation = replace(recipe.preparation, hide_border=learned.hide_border, hide_overlays=learned.hide_overlays)
+    """The teacher sees each view without clutter or another scope's look."""
     augmentation = recipe.augmentation.model_copy(update={"clutter": 0, "scope": 0})
-    return recipe.model_copy(update={"preparation": preparation, "augmentation": augmentation})
+    return recipe.model_copy(update={"augmentation": augmentation})
 
 
 def lessons_at(
@@ -72,13 +90,13 @@ def grade_views(
     accelerator: Accelerator,
 ) -> Tensor:
     """Probabilities, as batches x views x 4. The head is fitted to these views' own labels."""
-    if transformer:
-        transformer.to(accelerator.device)
+    for model in filter(None, (transformer, start)):
+        model.to(accelerator.device)
     rows = torch.empty(0)  # one block: thousands of small tensors kept between the large ones fragment the heap
-    with torch.no_grad(), accelerator.autocast():
+    with torch.no_grad():
         for index, batch in enumerate(batches):
             frames = batch["frames"].to(accelerator.device)
-            labels = soft_targets(batch["grade"]).float()
+            labels = soft_targets(batch["grade"]).float().nan_to_num()
             own = start.eval()(normalise(frames, start.mean, start.std)) if start else torch.zeros_like(labels)
             described = _describe(transformer, frames).cpu() if transformer else labels[:, :0]
             row = torch.cat([labels, own.float().cpu(), described], 1)
@@ -86,7 +104,8 @@ def grade_views(
                 rows = torch.empty(len(batches), *row.shape)
             rows[index] = row
     labels, own, described = rows.flatten(0, 1).tensor_split([len(GRADES), 2 * len(GRADES)], 1)
-    logits = ([_fitted_logits(described, labels)] if transformer else []) + ([own] if start else [])
+    with torch.autocast("cpu", enabled=False):
+        logits = ([_fitted_logits(described, labels)] if transformer else []) + ([own] if start else [])
     return torch.stack(logits).mean(0).softmax(1).unflatten(0, rows.shape[:2])
 
 

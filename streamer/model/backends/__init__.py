@@ -1,29 +1,13 @@
 """Choose what runs the model."""
 
-import ctypes
-import os
-import sys
-
 from streamer.errors import GraderError, describe, needs
+from streamer.machine import NO_GPU, has_gpu
 from streamer.model.bundle import Bundle
 
 from .base import Backend
 
 GPU_BACKENDS = ("tensorrt", "tensorrt-rtx", "torch")  # fastest first
 NAMES = ("auto", *GPU_BACKENDS, "onnx", "onnx-int8", "onnx-fp32")
-NO_GPU = "no NVIDIA GPU with a driver was found"
-
-
-def has_gpu() -> bool:
-    """Asks the driver itself, because importing torch to ask takes seconds."""
-    try:
-        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1").cuInit(0) == 0)
-    except OSError:
-        return False
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def open_backend(bundle: Bundle, name: str = "auto", threads: int | None = None) -> tuple[Backend, str]:

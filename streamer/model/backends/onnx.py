@@ -8,10 +8,11 @@ import numpy as np
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
 import onnxruntime
 
+from streamer.machine import cores
 from streamer.model.bundle import INPUT, ONNX, Bundle
 from streamer.pixels import Pixels
 
-from . import cores, require
+from . import require
 from .base import Outputs
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from streamer.errors import GraderError
-from streamer.model.bundle import INPUT, Bundle
+from streamer.model.bundle import INPUT, OUTPUTS, Bundle
 
 from .cuda import SIZES, CudaBackend, require_cuda
 from .engines import PORTABLE, library, load_engine
@@ -35,8 +35,10 @@ def open_tensorrt(bundle: Bundle, name: str) -> CudaBackend:
         # A captured graph freezes shapes and addresses, so each batch size has a context. torch aligns to 512 bytes.
         context = checked(engine.create_execution_context(), "create_execution_context")
         checked(context.set_input_shape(INPUT, tuple(frames.shape)), "set_input_shape")
-        outputs = [torch.empty(tuple(context.get_tensor_shape(output)), device="cuda") for output in bundle.outputs]
-        for tensor_name, tensor in zip((INPUT, *bundle.outputs), (frames, *outputs), strict=True):
+        names = [output for output in map(engine.get_tensor_name, range(engine.num_io_tensors)) if output != INPUT]
+        names.sort(key=lambda output: (*OUTPUTS, output).index(output))
+        outputs = [torch.empty(tuple(context.get_tensor_shape(output)), device="cuda") for output in names]
+        for tensor_name, tensor in zip((INPUT, *names), (frames, *outputs), strict=True):
             checked(context.set_tensor_address(tensor_name, tensor.data_ptr()), "set_tensor_address")
 
         def enqueue(_owners: object = (runtime, engine)) -> list[Tensor]:  # they must outlive the context

@@ -5,7 +5,7 @@ from safetensors.numpy import load_file
 
 from streamer.errors import GraderError
 from streamer.model.bundle import INPUT, PROBE, Bundle
-from streamer.model.unfamiliar import score_errors
+from streamer.procedure.unfamiliar import UNFAMILIAR
 
 from .base import Backend, Outputs, Runner
 
@@ -23,7 +23,6 @@ def probe_fault(run: Runner, bundle: Bundle, batches: tuple[int, ...] = (1,)) ->
     """How far each output is off, if one is past its limit. Each batch size may run other kernels."""
     probe = load_file(bundle.path(PROBE))
     count = len(probe[INPUT])
-    scene = probe.get("scene", np.zeros(count))
     for batch in batches:
         chosen = np.arange(-(-count // batch) * batch) % count
         got = Outputs.joined([run(probe[INPUT][part]) for part in chosen.reshape(-1, batch)])
@@ -35,9 +34,15 @@ def probe_fault(run: Runner, bundle: Bundle, batches: tuple[int, ...] = (1,)) ->
                 score_errors(got.unfamiliarity, probe["unfamiliarity"][chosen]).max(),
                 MAX_UNFAMILIARITY_ERROR,
             ),
-            "scene scores": (np.abs(got.scene - scene[chosen]).max(), MAX_PROBABILITY_ERROR),
         }
+        if got.states.size:
+            errors["states"] = (np.abs(got.states - probe["states"][chosen]).max(), MAX_PROBABILITY_ERROR)
         if not all(error <= limit for error, limit in errors.values()):  # false for NaN too
             figures = (f"{name} by {error:.4f} (limit {limit})" for name, (error, limit) in errors.items())
             return f"at batch {batch}: {', '.join(figures)}"
     return None
+
+
+def score_errors(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """How far a graph's scores are off: as a share of the bar, or of a score that is above it."""
+    return np.abs(found - expected) / np.maximum(expected, UNFAMILIAR)

@@ -1,0 +1,1 @@
+"""One function for each command of `python -m trainer`."""

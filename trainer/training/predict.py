@@ -1,0 +1,36 @@
+"""What a network in training makes of stills, before it has a graph."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader
+
+from streamer.model.preparation import Preparation
+from streamer.pixels import Pixels
+from trainer.augment.degrade import SHIFTS
+from trainer.augment.views import Prepared
+from trainer.data.stills import Still
+from trainer.evaluation.predictions import CLEAN, Predictions
+from trainer.models.base import Network, normalise
+
+
+@torch.no_grad()
+def infer(
+    network: Network, stills: Sequence[Still], preparation: Preparation, shift: Callable[[Pixels], Pixels] | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Logits, and the mean features, in FP32."""
+    device = next(network.eval().parameters()).device
+    logits, means = [], []
+    for frames in DataLoader(Prepared(stills, preparation, shift), 8 if device.type == "cpu" else 64):
+        features = network.features(normalise(frames.to(device), network.mean, network.std))
+        logits.append(network.head(features).cpu())
+        means.append(network.as_map(features).mean((2, 3)).cpu())
+    return torch.cat(logits).numpy(), torch.cat(means).numpy()
+
+
+def predictions_of(network: Network, stills: Sequence[Still], preparation: Preparation, shifts: bool) -> Predictions:
+    views = {CLEAN: None, **(SHIFTS if shifts else {})}
+    return Predictions.named(
+        stills, {name: infer(network, stills, preparation, shift)[0] for name, shift in views.items()}
+    )
