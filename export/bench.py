@@ -21,6 +21,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from streamer.errors import GraderError, describe
 from streamer.machine import NO_GPU, has_gpu
 from streamer.model.backends import open_backend
+from streamer.model.backends.base import SIZES
 from streamer.model.bundle import ONNX, Bundle
 from streamer.pixels import Pixels
 from trainer.models.sop import SOPHead, factors, literal
@@ -46,7 +47,7 @@ def main(words: list[str]) -> None:
         help="bundles, or architectures (random weights)",
     )
     parser.add_argument("--backends", nargs="+", default=BACKENDS, choices=BACKENDS)
-    parser.add_argument("--batches", nargs="+", type=int, default=[1, 8, 32] if DEVICE == "cuda" else [1, 4])
+    parser.add_argument("--batches", nargs="+", type=int, default=list(SIZES) if DEVICE == "cuda" else [1, 4])
     parser.add_argument("--seconds", type=float, default=3.0, help="of timing for each row")
     parser.add_argument("--json", type=Path, metavar="FILE")
     arguments = parser.parse_args(words)

@@ -4,7 +4,9 @@ from collections import Counter
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from timm.layers import RelPosBias, RelPosMlp
+from timm.models.maxxvit import Attention2d
 from timm.models.pvt_v2 import MlpWithDepthwiseConv
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
@@ -57,14 +59,14 @@ class Deployed(nn.Module):
         return torch.zeros((2, self.side, self.side, 3), dtype=torch.uint8)
 
     def optimised(self, half: bool = False) -> "Deployed":
-        """Drop the training heads, fold the batch norms and fuse the SOP, in place.
+        """Drop the training heads, fold the batch norms, and fuse the SOP and the attention, in place.
 
         `half` makes the network FP16. The SOP's centring, norm and iteration stay FP32, as does all after the head.
         """
         for name in self.network.training_only:
             setattr(self.network, name, nn.ModuleDict())
         _fold_batch_norms(self, self.example())
-        for name, module in list(self.named_modules()):
+        for name, module in reversed(list(self.named_modules())):  # a module's parts before the module
             if isinstance(module, SOPHead):
                 module.fuse()
             elif isinstance(module, FixedNormConv):
@@ -73,6 +75,10 @@ class Deployed(nn.Module):
                 self.set_submodule(name, _PositionBias(module.get_bias().detach()))
             elif isinstance(module, MlpWithDepthwiseConv):
                 self.set_submodule(name, _ConvolutionalMlp(module))
+            elif isinstance(module, Attention2d) and isinstance(module.rel_pos, _PositionBias):
+                self.set_submodule(name, _TokenAttention(module))
+            elif isinstance(module, nn.AdaptiveAvgPool2d) and module.output_size in (1, (1, 1)):
+                self.set_submodule(name, _GlobalMean())
         if half:
             self.network.half()
             self.dtype = torch.float16
@@ -91,6 +97,44 @@ class _PositionBias(nn.Module):
 
     def forward(self, attention: Tensor, shared_rel_pos: None = None) -> Tensor:
         return attention + self.bias
+
+
+class _TokenAttention(nn.Module):
+    """CoAtNet's attention on tokens, which is how a channels-last map lies in memory.
+
+    A GPU's fused FP16 kernels need the last axis of the queries, keys, values and bias to be dense. Otherwise torch
+    silently multiplies matrices in FP32. The bias has three axes so that no change of memory format can reorder it.
+    """
+
+    def __init__(self, attention: Any) -> None:
+        super().__init__()
+        self.heads, self.head_first = attention.num_heads, attention.head_first
+        self.qkv, self.proj = self._linear(attention.qkv), self._linear(attention.proj)
+        self.bias = nn.Buffer(attention.rel_pos.get_bias()[0].contiguous())
+
+    @staticmethod
+    def _linear(conv: nn.Conv2d) -> nn.Linear:
+        linear = nn.Linear(conv.in_channels, conv.out_channels, device="meta")
+        linear.weight = nn.Parameter(conv.weight.detach().flatten(1))
+        linear.register_parameter("bias", None if conv.bias is None else nn.Parameter(conv.bias.detach()))
+        return linear
+
+    def forward(self, features: Tensor, shared_rel_pos: None = None) -> Tensor:
+        qkv = self.qkv(features.flatten(2).mT)
+        if self.head_first:
+            parts = qkv.unflatten(2, (self.heads, 3, -1)).unbind(3)
+        else:
+            parts = qkv.unflatten(2, (3, self.heads, -1)).unbind(2)
+        query, key, value = (part.transpose(1, 2) for part in parts)
+        attended = F.scaled_dot_product_attention(query, key, value, self.bias[None])
+        return self.proj(attended.transpose(1, 2).flatten(2)).mT.unflatten(2, features.shape[2:])
+
+
+class _GlobalMean(nn.Module):
+    """On a channels-last map, adaptive pooling becomes an `as_strided`, which torch-tensorrt can't convert."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features.mean((2, 3), keepdim=True)
 
 
 class _ConvolutionalMlp(nn.Module):

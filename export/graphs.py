@@ -2,11 +2,13 @@
 
 import logging
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
+from streamer.files import replacing
 from streamer.model.backends.base import MAX_BATCH
 from streamer.model.bundle import INPUT
 
@@ -23,6 +25,11 @@ def to_program(model: Deployed) -> torch.export.ExportedProgram:
     program = torch.export.export(model, (model.example(),), dynamic_shapes=({0: batch},))
     program.example_inputs = None  # they would be pickled
     return program
+
+
+def save_program(program: torch.export.ExportedProgram, path: Path) -> None:
+    with replacing(path) as temporary:
+        torch.export.save(program, temporary)
 
 
 class _WithFeatures(nn.Module):

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from safetensors.numpy import save
 
 from streamer.model.backends.base import Outputs, Runner
 from streamer.model.backends.verify import score_errors
+from streamer.model.bundle import INPUT
 from streamer.model.preparation import Preparation
 from streamer.pixels import Pixels
 from streamer.states import READABLE
@@ -38,6 +40,13 @@ class Parity:
         if self.unfamiliarity_error is not None:
             text += f", unfamiliarity off by {self.unfamiliarity_error:.1%}"
         return text if self.finite else f"{text}, and outputs that are not numbers"
+
+
+def probe_of(model: Runner, preparation: Preparation) -> bytes:
+    """Frames with their outputs. They are synthetic, so that a bundle never holds a patient's picture."""
+    frames = synthetic_frames(preparation)
+    probe = {INPUT: frames, **{name: each for name, each in model(frames)._asdict().items() if each.size}}
+    return save({name: array.copy() for name, array in probe.items()})
 
 
 def in_batches(runner: Runner, frames: Pixels) -> Outputs:

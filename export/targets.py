@@ -1,24 +1,23 @@
 """What a bundle can be exported to. A graph enters the bundle only after it has passed its check."""
 
 import importlib.util
+from copy import deepcopy
 from dataclasses import asdict
 
 import torch
-from safetensors.numpy import save
 
 from streamer.errors import GraderError
-from streamer.files import replacing, write_bytes
+from streamer.files import write_bytes
 from streamer.machine import NO_GPU, has_gpu
 from streamer.model.backends import open_backend
 from streamer.model.backends.base import Runner
 from streamer.model.backends.verify import probe_fault
-from streamer.model.bundle import INPUT, ONNX, PROBE, PROGRAM, Bundle
+from streamer.model.bundle import ONNX, PROBE, PROGRAM, Bundle
 from streamer.pixels import Pixels
 
 from .deploy import Deployed
-from .frames import synthetic_frames
-from .graphs import to_onnx, to_program
-from .parity import LIMITS, Parity, Reference
+from .graphs import save_program, to_onnx, to_program
+from .parity import LIMITS, Parity, Reference, probe_of
 
 CALIBRATION_FRAMES = 100  # at most a third of the real frames; the check uses the others
 
@@ -63,7 +62,11 @@ def export_engine(bundle: Bundle, real: Pixels | None, name: str) -> None:
     _insist(ONNX["fp16"] in bundle.files, "the FP16 graph")
     gpu = gpu_key(name) if name == "tensorrt" else PORTABLE
     file = engine_name(bundle, name, gpu)
-    write_bytes(bundle.folder / file, build_engine(bundle, name, gpu))
+    try:
+        plan = build_engine(bundle, name, gpu)
+    except TypeError as error:  # TensorRT's way to say that CUDA can't start
+        raise GraderError(f"{name} can't start; its own messages are above") from error
+    write_bytes(bundle.folder / file, plan)
     bundle.add(file)
     print(f"{file}: FP16 engine for {gpu}; it is compared with FP32 on the GPU whenever it is loaded")
     if name == "tensorrt":
@@ -82,22 +85,24 @@ def export_torch(bundle: Bundle, real: Pixels | None, compiled: bool = False) ->
     for precision, file in PROGRAM.items():
         model = Deployed(bundle).optimised(half=precision == "fp16")
         program = to_program(model)
-        with replacing(bundle.folder / file) as temporary:
-            torch.export.save(program, temporary)
-            if precision == "fp32":
-                parity = reference.compare(CpuProgram(program))
-            elif torch.cuda.is_available():
-                parity = reference.compare(model.cuda().run)
-                _foresee_loading(bundle, file, model.run)
-            else:  # torch's FP16 convolutions on a CPU are too slow to run
-                parity = None
-            _insist(parity is None or parity.passes(precision), f"{file} ({parity})")
+        if precision == "fp32":
+            parity = reference.compare(CpuProgram(program))
+        elif torch.cuda.is_available():
+            on_card = deepcopy(model).cuda()  # the program shares its weights, and is stored for the CPU
+            parity = reference.compare(on_card.run)
+            _foresee_loading(bundle, file, on_card.run)
+        else:  # torch's FP16 convolutions on a CPU are too slow to run
+            parity = None
+        _insist(parity is None or parity.passes(precision), f"{file} ({parity})")
+        save_program(program, bundle.folder / file)
         if parity:
             bundle.checks[file] = asdict(parity)
         bundle.add(file)
         print(f"{file}: {parity or 'not run here; it is compared with FP32 on the GPU whenever it is loaded'}")
     if compiled:
-        open_backend(bundle, "torch")
+        backend, why = open_backend(bundle, "torch")
+        if backend.name != "torch-tensorrt":
+            raise GraderError(f"the programs were exported, but the trial compilation failed ({why})")
         print("torch-tensorrt compiled it, and it agrees with FP32")
 
 
@@ -108,10 +113,9 @@ def ensure_program(bundle: Bundle) -> None:
 
 
 def _reference(bundle: Bundle, real: Pixels | None) -> Reference:
-    """Also stores the probe, which is synthetic so that a bundle never holds a patient's picture."""
-    model, frames = Deployed(bundle), synthetic_frames(bundle.preparation)
-    probe = {INPUT: frames, **{name: each for name, each in model.run(frames)._asdict().items() if each.size}}
-    write_bytes(bundle.folder / PROBE, save({name: array.copy() for name, array in probe.items()}))
+    """Also stores the probe."""
+    model = Deployed(bundle)
+    write_bytes(bundle.folder / PROBE, probe_of(model.run, bundle.preparation))
     bundle.add(PROBE)
     return Reference(model.run, bundle.preparation, real)
 

@@ -10,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from .frame import Frame
-from .model.loaded import Model
+from .model.loaded import Model, frames_in
 from .parallel import batched, parallel_map
+from .picture.card_batches import cut_out_on_card
 from .picture.exposure import exposure_fault
 from .picture.freeze import FreezeDetector
 from .picture.views import PictureFollower
@@ -30,7 +31,8 @@ def grade_frames(model: Model, frames: Iterable[Frame], live: bool = False) -> G
     """Cut out, gate and grade, in order. A live frame waits for no other; a file's fill batches, on every core."""
 
     def graded(batch: list[Frame]) -> list[Frame]:
-        return model.classify([cut_out(frame, model.bundle.preparation.picture_size) for frame in batch])
+        batch, on_card = cut_out_on_card(batch, side := model.bundle.preparation.picture_size)
+        return model.classify([cut_out(frame, side) for frame in batch], on_card)
 
     batches = batched(frames, 1 if live else model.backend.batch)
     with closing(
@@ -43,7 +45,7 @@ def grade_frames(model: Model, frames: Iterable[Frame], live: bool = False) -> G
 def cut_out(frame: Frame, side: int) -> Frame:
     if frame.view is None:
         return frame
-    if (square := frame.view.square(side)) is None:
+    if (square := frame.view.square(side) if frame.square is None else frame.square) is None:
         return frame._replace(state="damaged")
     return frame._replace(square=square, state=exposure_fault(square) or READABLE)
 
@@ -80,6 +82,7 @@ def analyse_recording(
     with recording, holding(out, f"grading {recording.name}"):
         refuse_to_overwrite(out, settings.overwrite)
         recording.start_hashing()
+        model = model.for_job(frames_in((recording.length_s or 0) - settings.start_s, settings.fps))
         with closing(RunWriter(out, recording.name, model, settings, recording.length_s)) as writer:
             with closing(grade_video(model, recording.label, recording, settings)) as frames:
                 for frame in frames:

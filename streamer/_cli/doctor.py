@@ -2,9 +2,10 @@
 
 import av
 
-from streamer.errors import GraderError, describe
-from streamer.model.backends import GPU_BACKENDS, open_backend
-from streamer.model.bundle import Bundle
+from streamer.errors import GraderError
+from streamer.machine import NO_GPU, has_gpu
+from streamer.model.backends import GPU_BACKENDS, fault_of, open_backend
+from streamer.model.bundle import PROGRAM, Bundle
 from streamer.sources.devices import capture_devices, nvdec_fault
 from streamer.sources.source import NATIVE_DEVICE_FORMAT
 from streamer.sources.srt import relay_fault
@@ -20,18 +21,24 @@ def list_devices() -> None:
         _line(True, source, description)
     if not devices:
         _line(False, "none found", "plug in a card and check that this user may open it (on Linux, the `video` group)")
-    print("  DeckLink and AJA cards come in through a pipe: see docs/live.md")
+    print("  DeckLink and AJA cards come in through a pipe: see docs/guide.md")
 
 
 def doctor(model: str) -> None:
+    """It also builds what the GPU backends lack, for the bundle and for its gate, so that no job has to wait."""
     bundle = Bundle.load(model)
     print(f"Backends, for the bundle {bundle.name}")
     for name in (*GPU_BACKENDS, "onnx"):
         try:
-            backend, _ = open_backend(bundle, name)
-            _line(True, name, f"{backend.precision} on {backend.device}")
-        except (GraderError, ImportError, RuntimeError) as error:
-            _line(False, name, describe(error))
+            if name == "torch" and not has_gpu() and PROGRAM["fp32"] not in bundle.files:  # not worth an export
+                raise GraderError(f"{NO_GPU}; on a CPU, `onnx` is the faster backend")
+            backend, why = open_backend(bundle, name)
+            _line(True, name, "; ".join([f"{backend.precision} on {backend.device}", *why.split("; ")[1:]]))
+        except Exception as error:  # a library that is broken in any way is a finding
+            _line(False, name, fault_of(error))
+    if has_gpu() and not bundle.has_gate:
+        gate, why = open_backend(Bundle.load())
+        _line(gate.device != "CPU", "its gate", f"{gate.name} on {gate.device}: {why}")
     print(f"Decoders (PyAV {av.__version__})")
     for codec in ("h264", "hevc", "mpeg2video", "mjpeg", "vp9", "prores"):
         present = codec in av.codecs_available

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,8 +18,10 @@ from streamer.errors import GraderError, describe
 from streamer.files import sha256
 from streamer.machine import cores, has_gpu
 from streamer.model.bundle import MANIFEST, Bundle
+from streamer.model.loaded import frames_in
 from streamer.record.lock import holding
 from streamer.settings import Settings
+from streamer.sources.nvdec import streams
 
 from .index import INDEX, Index
 from .jobs import Job
@@ -28,6 +30,7 @@ from .study import Study, write_study
 from .visits import ordered_visits
 
 ATTEMPTS = 3  # a worker may die of something other than its file
+_BYTES_A_SECOND = 1.25e6  # of a usual recording, to guess an archive's length without opening its files
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ def grade_archive(
     """The study as it stands afterwards, and how many recordings were finished before."""
     ordered_visits(index.entries)  # an order that can't be told shows now, not after a night's grading
     bundle, out = Bundle.load(model), out.absolute()
-    count = workers.count or min(cores(), 2 if has_gpu() else 8, len(index.entries))
+    count = workers.count or min(cores(), (streams() if settings.nvdec else 2) if has_gpu() else 8, len(index.entries))
     threads = max(1, cores() // count) if workers.ray in (None, "local") else 1
     shared = (
         settings,
@@ -74,6 +77,8 @@ def grade_archive(
                 sizes = {
                     name: sum(part.stat().st_size for part in job.parts if part.is_file()) for name, job in todo.items()
                 }
+                frames = frames_in(sum(sizes.values()) / _BYTES_A_SECOND, settings.fps) / min(count, len(todo))
+                todo = {name: replace(job, frames=frames) for name, job in todo.items()}
                 layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed} gone, {remaining} left"
                 with (
                     closing(pool),

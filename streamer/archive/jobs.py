@@ -39,6 +39,7 @@ class Job:
     model_files: str  # changes with the bundle
     backend: str
     threads: int
+    frames: float = 0.0  # a worker's share of the archive, roughly: what a build for the GPU is weighed against
 
     def stamp(self) -> Any:
         """What a result depends on."""
@@ -60,13 +61,13 @@ class Job:
 
 
 @cache
-def _model(bundle: str, _files: str, backend: str, threads: int) -> Model:
-    return Model(bundle, backend, threads)
+def _model(bundle: str, _files: str, backend: str, threads: int, frames: float) -> Model:
+    return Model(bundle, backend, threads, frames)
 
 
 def run_job(job: Job) -> str | None:
     """In a worker: None, or why this recording failed. A fault that would fail every one is raised."""
-    model = _model(job.model, job.model_files, job.backend, job.threads)
+    model = _model(job.model, job.model_files, job.backend, job.threads, job.frames)
     if not job.heartbeat.parent.is_dir():
         raise GraderError(f"{job.heartbeat.parent.parent}: a worker can't see it; workers need the same paths")
     try:

@@ -19,11 +19,7 @@ _local = threading.local()  # a filter graph serves one thread
 
 def shrunk(frame: VideoFrame, box: Box, width: int, height: int) -> Pixels:
     """The box of the stored frame at that size, in RGB."""
-    # Players take an untagged HD picture as BT.709; FFmpeg would take it as BT.601.
-    matrix = "bt709" if frame.colorspace == _UNSPECIFIED and frame.height >= 720 and frame.width >= 720 else "auto"
-    if frame.format.name.startswith("yuvj"):
-        matrix = "auto"  # JPEG is BT.601 at any size
-    wide = frame.color_primaries in _WIDE_GAMUTS or frame.color_trc in _HIGH_RANGES
+    matrix, wide = colour_matrix(frame), is_wide(frame)
     if not wide and (half := halved(frame, box, width, height)) is not None:
         frame, box = half, WHOLE
     if not hasattr(_local, "graph"):
@@ -32,6 +28,16 @@ def shrunk(frame: VideoFrame, box: Box, width: int, height: int) -> Pixels:
     graph = _local.graph(shape, frame.interlaced_frame, matrix, wide, box, width, height)
     graph.vpush(frame)
     return np.asarray(graph.vpull().to_ndarray(), np.uint8)
+
+
+def colour_matrix(frame: VideoFrame) -> str:
+    """Players take an untagged HD picture as BT.709; FFmpeg would take it as BT.601, which JPEG is at any size."""
+    untagged_hd = frame.colorspace == _UNSPECIFIED and frame.height >= 720 and frame.width >= 720
+    return "bt709" if untagged_hd and not frame.format.name.startswith("yuvj") else "auto"
+
+
+def is_wide(frame: VideoFrame) -> bool:
+    return frame.color_primaries in _WIDE_GAMUTS or frame.color_trc in _HIGH_RANGES
 
 
 def _graph(

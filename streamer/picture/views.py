@@ -49,9 +49,7 @@ class VideoView:
         return self._cut(*(max(2, round(side * longest / max(width, height) / 2) * 2) for side in (width, height)))
 
     def _cut(self, width: int, height: int) -> Pixels:
-        from .shrink import shrunk
-
-        return np.ascontiguousarray(np.rot90(shrunk(self.frame, self.box, width, height), _turns(self.frame)))
+        return np.ascontiguousarray(np.rot90(_shrunk(self.frame, self.box, width, height), quarter_turns(self.frame)))
 
 
 class PictureFollower:
@@ -62,9 +60,7 @@ class PictureFollower:
         self._size, self._tracker = (0, 0), PictureTracker()
 
     def __call__(self, frame: "VideoFrame", time_s: float, pixel_aspect: float = 1.0) -> VideoView:
-        from .shrink import shrunk
-
-        turns = _turns(frame)
+        turns = quarter_turns(frame)
         upright = (frame.height, frame.width) if turns % 2 else (frame.width, frame.height)
         if upright != self._size:
             check_size(self._name, frame.width, frame.height)
@@ -72,7 +68,7 @@ class PictureFollower:
         if self._crop:
             return VideoView(frame, _turned(box_of(self._name, self._crop, *upright), turns), pixel_aspect)
         if (tracker := self._tracker).due(time_s):
-            tracker.look(shrunk(frame, WHOLE, THUMBNAIL, THUMBNAIL), time_s)
+            tracker.look(_shrunk(frame, WHOLE, THUMBNAIL, THUMBNAIL), time_s)
         crops = (
             [crop_of(_turned(box, -turns), *upright) for box in (tracker.box, tracker.second)] if tracker.second else ()
         )
@@ -127,7 +123,19 @@ def read_picture(path: Path, side: int) -> Pixels:
     return resize(StillView.of(path).picture(), side, side)
 
 
-def _turns(frame: "VideoFrame") -> int:
+def is_on_card(frame: "VideoFrame") -> bool:
+    return frame.format.name == "cuda"
+
+
+def _shrunk(frame: "VideoFrame", box: Box, width: int, height: int) -> Pixels:
+    from . import card, shrink
+
+    if is_on_card(frame):
+        return card.cut([frame], box, width, height).pictures[0]
+    return shrink.shrunk(frame, box, width, height)
+
+
+def quarter_turns(frame: "VideoFrame") -> int:
     """Quarter turns, counter-clockwise, that set the frame upright."""
     return round(frame.rotation / 90) % 4
 

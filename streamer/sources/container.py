@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import av
-from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
@@ -18,6 +17,7 @@ from streamer.settings import Settings
 from .devices import nvdec_fault, open_device
 from .dicom import DicomVideo, is_dicom
 from .limits import MAX_DURATION_S, check_size
+from .nvdec import accelerator
 from .source import Source
 from .srt import receive_srt
 from .stills import SUFFIXES as STILL_SUFFIXES
@@ -46,7 +46,7 @@ class Opened:
 def open_source(source: Source, settings: Settings) -> Iterator[Opened]:
     with ExitStack() as stack:
         dicom = None
-        arguments: dict[str, Any] = {"hwaccel": HWAccel("cuda", allow_software_fallback=True)} if settings.nvdec else {}
+        arguments: dict[str, Any] = {"hwaccel": accelerator()} if settings.nvdec else {}
         target: Any = source.address
         if source.kind in ("file", "replay"):
             path = _checked(Path(source.address))

@@ -2,12 +2,15 @@
 
 import av
 import pytest
+import torch
 from media import procedure, write_video
-from test_recordings import FORMS, severities
+from sources.test_recordings import FORMS, severities
 
-from streamer import GraderError, Settings
+from streamer import Grader, GraderError, Settings
 from streamer._cli.main import main
 from streamer.machine import has_gpu
+from streamer.model.backends.cuda import CudaBackend
+from streamer.sources.nvdec import streams
 
 OTHER_CODECS = {
     "vp9.webm": {"codec": "libvpx-vp9", "options": {"deadline": "realtime"}},
@@ -31,6 +34,23 @@ def test_every_form_gives_the_cpus_result(name, grader, tmp_path):
     assert times == expected[0] and abs(sum(severity) - sum(expected[1])) < 0.05 * len(times)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv420p10le"])
+def test_frames_stay_on_the_card_though_torch_was_there_first(pix_fmt, tmp_path, monkeypatch, caplog):
+    video = write_video(tmp_path / "hevc.mp4", procedure(), codec="libx265", pix_fmt=pix_fmt)
+    grader, given, call = Grader(backend="torch"), set(), CudaBackend.__call__
+    on_cpu = grader.analyse(video, settings=Settings(fps=None))
+    monkeypatch.setattr(CudaBackend, "__call__", lambda self, frames: given.add(type(frames)) or call(self, frames))
+    on_gpu = grader.analyse(video, settings=Settings(fps=None, nvdec=True))
+    assert given == {torch.Tensor} and "NVDEC's frames" not in caplog.text and on_gpu.mes == on_cpu.mes
+    assert on_gpu.readable_s == pytest.approx(on_cpu.readable_s, abs=0.3)
+
+
+@pytest.mark.gpu
+def test_an_archive_may_have_several_streams():
+    assert 2 <= streams() <= 8
+
+
 @pytest.mark.parametrize("device", ["CPU", "a GPU"])
 @pytest.mark.parametrize(("name", "zeros"), [("zeroed.mp4", 376), ("lost packets.ts", 0)])
 def test_damage_within_a_picture_is_noticed_wherever_the_model_runs(name, zeros, device, grader, tmp_path, monkeypatch):
@@ -50,5 +70,5 @@ def test_damage_within_a_picture_is_noticed_wherever_the_model_runs(name, zeros,
 def test_without_a_gpu_the_option_is_blamed_and_not_the_file(grader, video, tmp_path, capsys):
     assert main([str(video), "--nvdec", "--out", str(tmp_path)]) == 2
     assert "--nvdec: no NVIDIA GPU" in capsys.readouterr().err
-    with pytest.raises(GraderError, match="--nvdec: no NVIDIA GPU"):
+    with pytest.raises(GraderError, match=r"nvdec=True\): no NVIDIA GPU"):
         grader.watch(video, tmp_path, Settings(replay=True, nvdec=True))

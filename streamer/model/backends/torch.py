@@ -1,10 +1,8 @@
-"""An exported torch program: FP16 with CUDA graphs on a GPU, compiled by torch-tensorrt where that is installed."""
+"""An exported torch program: on a GPU in FP16, compiled and under CUDA graphs; otherwise in FP32 on the CPU."""
 
-import importlib.util
 import json
 import warnings
 import zipfile
-from functools import partial
 from pathlib import Path
 
 import torch
@@ -15,9 +13,12 @@ from streamer.errors import GraderError
 from streamer.model.bundle import PROGRAM, Bundle
 from streamer.pixels import Pixels
 
-from . import require
+from . import fault_of
 from .base import MAX_BATCH, Backend, Outputs
-from .cuda import SIZES, CudaBackend
+from .builds import Patience
+from .compilers import compilers, uncompiled
+from .cuda import require_cuda
+from .programs import program_of
 from .verify import verify
 
 
@@ -35,21 +36,24 @@ class CpuProgram:
         return Outputs.joined([Outputs.of(*(output.numpy() for output in self._module(part))) for part in parts])
 
 
-def open_torch(bundle: Bundle) -> Backend:
-    file = PROGRAM["fp16" if torch.cuda.is_available() else "fp32"]
-    require(bundle, file, "torch")
-    program = load_program(bundle.path(file))
+def open_torch(bundle: Bundle, patience: Patience, gpu_only: bool) -> tuple[Backend, list[str]]:
+    """With notes on what compiled it, and on what didn't."""
+    if gpu_only:
+        require_cuda("torch")
     if not torch.cuda.is_available():
-        on_cpu = CpuProgram(program)
-        verify(on_cpu, bundle)
-        return on_cpu
-    program, side = move_to_device_pass(program, "cuda"), bundle.preparation.size
-    compiled = importlib.util.find_spec("torch_tensorrt") is not None
+        holder = program_of(bundle, "fp32", patience)
+        verify(on_cpu := CpuProgram(load_program(holder.path(PROGRAM["fp32"]))), holder)
+        return on_cpu, []
+    holder = program_of(bundle, "fp16", patience)
+    notes: list[str] = []
+    program = move_to_device_pass(load_program(holder.path(PROGRAM["fp16"])), "cuda")
     torch.backends.cudnn.benchmark = True
-    module = _compile(program, side) if compiled else program.module().to(memory_format=torch.channels_last)
-    backend = CudaBackend("torch-tensorrt" if compiled else "torch", lambda frames: partial(module, frames), side)
-    verify(backend, bundle, SIZES)
-    return backend
+    for name, compiled in compilers().items():
+        try:
+            return compiled(program, holder, patience), [f"compiled by {name}", *notes]
+        except Exception as error:  # torch-tensorrt raises AssertionError, and a bare Exception
+            notes.append(f"not compiled by {name}: {fault_of(error)}")
+    return uncompiled(program, holder), notes
 
 
 def load_program(path: Path) -> ExportedProgram:
@@ -70,12 +74,3 @@ def load_program(path: Path) -> ExportedProgram:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The given buffer is not writable")  # nothing writes to the weights
         return torch.export.load(path)
-
-
-def _compile(program: ExportedProgram, side: int) -> torch.nn.Module:
-    import torch_tensorrt  # late: without a driver the import fails
-
-    low, usual, high = ((batch, side, side, 3) for batch in (1, 4, MAX_BATCH))
-    frames = torch_tensorrt.Input(min_shape=low, opt_shape=usual, max_shape=high, dtype=torch.uint8)
-    # The program is FP16 already: `enabled_precisions` is ignored. Without the last flag, parts stay in torch unsaid.
-    return torch_tensorrt.dynamo.compile(program, arg_inputs=[frames], min_block_size=1, require_full_compilation=True)
