@@ -1,1 +1,1 @@
-"""The Gradio app: `python -m demo`. It holds views only; the analysis is the streamer's."""
+"""The browser app: `python -m demo`. It uses only the streamer's public API, and a page is only a view of it."""

@@ -1,67 +1,91 @@
 """`python -m demo`."""
 
 import argparse
-import os
-import re
+import logging
 import signal
 import sys
-import tempfile
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
-from streamer.errors import GraderError, exit_status, needs
-from streamer.model.backends import NAMES
+from platformdirs import user_data_path
+
+from streamer import GraderError, named_source
+
+from .config import AppConfig
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m demo", description="The grader in a browser. For research use only."
     )
-    parser.add_argument("--port", type=int, default=7860)
-    parser.add_argument("--host", default="127.0.0.1", help="the app has no login, so think before leaving loopback")
-    parser.add_argument(
-        "--model", action="append", default=[], metavar="BUNDLE", help="offer this bundle too; repeatable"
-    )
-    parser.add_argument("--backend", default="auto", choices=NAMES)
-    parser.add_argument(
+    add = parser.add_argument
+    add("--port", type=int, default=7860)
+    add("--host", default="127.0.0.1", help="the app has no login, so think before leaving loopback")
+    add("--model", action="append", default=[], metavar="BUNDLE", help="offer this bundle first; repeatable")
+    add("--backend", default="auto", help="as for python -m streamer")
+    add(
         "--source",
         action="append",
         default=[],
         metavar="[NAME=]SOURCE",
-        help="offer this card, stream or replayed file live; repeatable",
+        help="grade this card, stream or replayed file from launch; repeatable",
     )
-    parser.add_argument(
-        "--results", type=Path, metavar="DIR", help="offer the runs below this folder for review, to every visitor"
+    add(
+        "--results",
+        type=Path,
+        metavar="DIR",
+        help="keep procedures here, and offer the runs below it for review (default: in the user's data folder)",
     )
-    parser.add_argument("--max-upload-mb", type=int, default=4000, metavar="MB")
-    return exit_status(lambda: _serve(parser.parse_args(argv)))
+    add("--blind", action="store_true", help="only review, with names and others' grades hidden until a reader saves")
+    add("--max-upload-mb", type=int, default=4000, metavar="MB")
+    return parser
 
 
-def _serve(arguments: argparse.Namespace) -> None:
-    if arguments.results and not arguments.results.is_dir():
+def config_of(arguments: argparse.Namespace) -> AppConfig:
+    if arguments.blind and (arguments.source or not arguments.results):
+        raise GraderError("--blind needs --results DIR, and takes no --source")
+    if arguments.results and not arguments.results.is_dir() and (arguments.blind or arguments.results.exists()):
         raise GraderError(f"{arguments.results}: no such folder")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that uploads are removed then too
-    with tempfile.TemporaryDirectory(prefix="uc-grader-", ignore_cleanup_errors=True) as scratch:
-        # Read when Gradio loads.
-        os.environ.update(
-            GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1", GRADIO_TEMP_DIR=f"{scratch}/served"
-        )
-        with needs("demo"):
-            from .app import launch
-            from .visits import Offer
-        named = [re.fullmatch(r"(?:([\w -]+)=)?(.*)", source, re.DOTALL) for source in arguments.source]
-        sources = [(match[1], match[2]) for match in named if match]
-        offer = Offer(
-            Path(scratch),
-            [*arguments.model, "default"],
-            arguments.backend,
-            sources,
-            arguments.results,
-            arguments.max_upload_mb,
-        )
-        with closing(offer):
-            launch(offer, arguments.host, arguments.port)
+    if arguments.max_upload_mb < 1:
+        raise GraderError("--max-upload-mb must be at least 1")
+    sources = []
+    for number, text in enumerate(arguments.source, 1):
+        try:
+            sources.append(named_source(text))
+        except GraderError as error:
+            raise GraderError(f"--source number {number}: {error}") from None
+    return AppConfig(
+        results=(arguments.results or user_data_path("uc-grader", appauthor=False) / "results").resolve(),
+        models=[*arguments.model, "default"],
+        backend=arguments.backend,
+        sources=sources,
+        blind=arguments.blind,
+        max_upload_mb=arguments.max_upload_mb,
+        host=arguments.host,
+        port=arguments.port,
+    )
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    logging.basicConfig(format="%(message)s")
+    try:
+        config = config_of(parser().parse_args(argv))
+        try:
+            from .server import serve
+        except ModuleNotFoundError as error:
+            raise GraderError(
+                f"{error.name} is not installed; in the project's folder run: pip install '.[demo]'"
+            ) from error
+        for name in ("SIGTERM", "SIGHUP"):  # as after Ctrl-C, open procedures get their reports; nohup ignores SIGHUP
+            if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, signal.default_int_handler)
+        serve(config)
+    except (GraderError, OSError) as error:
+        print(f"error: {getattr(error, 'for_command_line', None) or error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("stopped", file=sys.stderr)
+    return 0
 
 
 if __name__ == "__main__":

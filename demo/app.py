@@ -1,77 +1,64 @@
-"""The page, and how it is served."""
+"""Everything that outlives a page: the models, the live sources, the uploads and the worklist."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
-from typing import Any
+import re
+import threading
+from collections.abc import Container
+from contextlib import ExitStack
+from itertools import count
 
-import gradio as gr
-from starlette.middleware import Middleware
-from starlette.middleware.base import BaseHTTPMiddleware
-from starlette.requests import Request
-from starlette.responses import Response
+from streamer import Grader, GraderError, Worklist
 
-from streamer.reports.page import TEMPLATES
-
-from .live import LiveTab
-from .recording import RecordingTab
-from .review import ReviewTab
-from .still import still_tab
-from .views import HERE, view
-from .visits import Offer
-
-TITLE = "Ulcerative colitis grader"
+from .config import AppConfig
+from .live import Camera, Watch
+from .players import Players
+from .uploads import Uploads
 
 
-def build(offer: Offer) -> gr.Blocks:
-    with gr.Blocks(title=TITLE, fill_width=True, analytics_enabled=False, delete_cache=(600, 4 * 3600)) as app:
-        with gr.Row():
-            with gr.Column(scale=4, min_width=680):
-                gr.HTML(view("heading", title=TITLE), apply_default_css=False)
-            model = gr.Dropdown(
-                [(f"Model: {name}", name) for name in offer.graders], label="Model", container=False, elem_id="model"
-            )
-        caution = gr.HTML(visible=False, elem_id="caution", apply_default_css=False)
-        gr.on([app.load, model.change], partial(_caution, offer), model, caution, show_progress="hidden")
-        with gr.Tab("Recording"):
-            RecordingTab(offer, model)
-        with gr.Tab("Live"):
-            LiveTab(offer, model)
-        with gr.Tab("Still"):
-            still_tab(offer, model)
-        with gr.Tab("Review") as tab:
-            ReviewTab(offer, tab)
-        app.unload(offer.leave)
-    return app.queue(default_concurrency_limit=4)
+class App:
+    """Visitors choose by label or id, so no address or path comes from a browser."""
+
+    def __init__(self, config: AppConfig) -> None:
+        self.config, self.worklist = config, Worklist(config.results)
+        self.graders: dict[str, Grader] = {}
+        for model in dict.fromkeys([] if config.blind else config.models):
+            grader = Grader(model, config.backend)
+            self.graders[_unique(grader.model["name"], {label.casefold() for label in self.graders})] = grader
+        self.uploads = Uploads(config.results / ".uploads", self.grader)
+        self.players = Players()
+        self.cameras: dict[str, Camera] = {}  # by browser
+        self.rooms: dict[str, Watch] = {}  # by the name of their folder
+        for name, address in config.sources:
+            folder = _unique(_folder_name(name), {taken.casefold() for taken in self.rooms})
+            name = _unique(name, {room.name.casefold() for room in self.rooms.values()})
+            grader = next(iter(self.graders.values()))
+            self.rooms[folder] = Watch(name, grader, {folder: address}, config.results / "live")
+
+    def start(self) -> None:
+        if not self.config.blind:
+            self.config.results.mkdir(parents=True, exist_ok=True)
+            self.uploads.resume()
+        for room in self.rooms.values():
+            room.start()
+        threading.Thread(target=self.worklist.items, daemon=True).start()  # read before the first reader asks
+
+    def close(self) -> None:
+        """Open procedures get their reports, and unfinished uploads are left for the next launch."""
+        with ExitStack() as stack:
+            stack.callback(self.players.close)
+            stack.callback(self.uploads.close)
+            for watch in (*self.rooms.values(), *self.cameras.values()):
+                stack.callback(watch.close)
+
+    def grader(self, label: str) -> Grader:
+        if label not in self.graders:
+            raise GraderError(f"the model {label!r} is not on offer")
+        return self.graders[label]
 
 
-def _caution(offer: Offer, label: str) -> dict[str, Any]:
-    """Above every tab, since a live grade and a still's have no report to carry it."""
-    text = offer.grader(label).model["caution"]
-    return gr.update(value=view("message", text=text, bad=True), visible=bool(text))
+def _folder_name(name: str) -> str:
+    return re.sub(r"^\W+|[ .-]+$", "", re.sub(r"[^\w .,'’()&+#-]+", "-", name)[:60]) or "room"
 
 
-async def _no_other_hosts(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
-    """The browser itself then refuses to contact anything but this server, whatever Gradio's page asks for."""
-    response = await respond(request)
-    response.headers.append("Content-Security-Policy", "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:")
-    return response
-
-
-def launch(offer: Offer, host: str, port: int) -> None:
-    fonts: Any = ["system-ui", "sans-serif"]
-    build(offer).launch(
-        server_name=host,
-        server_port=port,
-        share=False,
-        max_file_size=offer.max_upload_mb * 10**6,
-        theme=gr.themes.Base(primary_hue="blue", font=fonts, font_mono=["monospace"]),
-        css=(HERE / "app.css").read_text(),
-        # In the head, where Gradio doesn't rewrite the selectors.
-        head=f"<style>{(TEMPLATES / 'report.css').read_text()}</style>",
-        footer_links=[],
-        run_history=False,
-        enable_monitoring=False,
-        ssr_mode=False,
-        mcp_server=False,
-        app_kwargs={"middleware": [Middleware(BaseHTTPMiddleware, dispatch=_no_other_hosts)]},
-    )
+def _unique(label: str, taken: Container[str]) -> str:
+    labels = (label if number == 1 else f"{label} ({number})" for number in count(1))
+    return next(each for each in labels if each.casefold() not in taken)

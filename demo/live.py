@@ -1,114 +1,184 @@
-"""The Live tab."""
+"""Live sources, graded whether or not a page looks on."""
 
+import logging
+import math
+import os
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import groupby, pairwise
+from itertools import pairwise
 from pathlib import Path
-from queue import Empty, Full
+from queue import Empty, Full, Queue
 from typing import Any
 
-import gradio as gr
+import numpy as np
 
-from streamer import GraderError, Reading, Report, Settings
-from streamer.pixels import Pixels
-from streamer.record.pictures import data_url
+from streamer import Grader, GraderError, Reading, Report, Room, Settings
 
-from .views import panel, problem, view
-from .visits import Live, Offer
+from .views import problem
 
-CAMERA = "This browser's camera"
-WINDOW_S = 120
-STALE_S = 2.0  # an older grade is not shown as the current one
+WINDOW_S = 120  # of the board's timeline
+STALE_S = 1.2  # an older grade is not the current one
+RETRY_S = 5.0  # after a failure such as a full disk
+
+log = logging.getLogger("demo")
 
 
-class LiveTab:
-    def __init__(self, offer: Offer, model: gr.Dropdown) -> None:
-        self._offer = offer
-        choices = [*offer.sources, CAMERA]
-        with gr.Row(equal_height=True):
-            source = gr.Dropdown(choices, value=choices[0], label="Source", container=False, scale=3, elem_id="source")
-            start, stop = gr.Button("Start", variant="primary"), gr.Button("Stop")
-        board = panel("board", view("message", text="Choose a source and press Start."))
-        camera = gr.Image(
-            sources=["webcam"],
-            streaming=True,
-            label="Allow the camera, press Record here, then Start",
-            height=260,
-            visible=not offer.sources,
-            webcam_options=gr.WebcamOptions(mirror=False),
-            elem_id="camera",
-        )
-        timer = gr.Timer(0.25, active=False)
-        source.change(lambda label: gr.update(visible=label == CAMERA), source, camera)
-        start.click(self._start, [source, model], timer)
-        stop.click(self._stop, queue=False)
-        timer.tick(self._show, None, [board, timer], show_progress="hidden")
-        camera.stream(self._from_camera, camera, None, stream_every=0.2, time_limit=None, concurrency_limit=None)
+class Watch:
+    """One source. Its thread only leaves readings here, so no page can slow it."""
 
-    def _start(self, label: str, model: str, request: gr.Request) -> gr.Timer:
-        visit = self._offer.visit(request)
-        visit.live.stop.set()
-        previous, live = visit.live.thread, Live()
+    settings = Settings(replay=True)
 
-        def on_frame(reading: Reading) -> None:
-            live.latest = reading, time.monotonic()
-            live.history.append((reading.time_s, reading.state, -1 if reading.grade is None else reading.grade))
+    def __init__(self, name: str, grader: Grader, source: Any, out: Path) -> None:
+        self.name, self.grader, self._source, self._out = name, grader, source, out
+        self.error = ""
+        self.reported: Path | None = None  # the latest procedure's folder
+        self._room: Room | None = None
+        self._thread: threading.Thread | None = None
+        self._closing, self._lock = threading.Event(), threading.Lock()
+        self._latest: tuple[float, Reading] | None = None
+        self._began: float | None = None  # the procedure under way; all times here are `time.monotonic`
+        self._history: deque[tuple[float, str, int]] = deque()
 
-        def on_report(folder: Path, report: Report) -> None:
-            visit.add_run(f"{label}, {report.started[11:16]}", folder)
+    @property
+    def running(self) -> bool:
+        return bool(self._thread and self._thread.is_alive())
 
-        def run() -> None:
-            if previous:
-                previous.join()  # a capture card has one reader at a time
-            try:
-                if label != CAMERA and label not in self._offer.sources:
-                    raise GraderError("choose one of the sources on offer")
-                self._offer.grader(model).watch(
-                    _camera_frames(live) if label == CAMERA else self._offer.sources[label],
-                    visit.new_folder(),
-                    Settings(replay=True),
-                    on_frame=on_frame,
-                    on_report=on_report,
-                    stop=live.stop,
-                )
-            except (GraderError, OSError) as error:
-                live.error = problem(error)
+    def start(self) -> None:
+        """Does nothing while it runs, so it never splits a procedure."""
+        with self._lock:
+            if not self.running:
+                self._room, self.error = None, ""
+                self._thread = threading.Thread(target=self._run, name="watch", daemon=True)
+                self._thread.start()
 
-        live.thread, visit.live = threading.Thread(target=run, daemon=True), live
-        live.thread.start()
-        return gr.Timer(active=True)
+    def end_procedure(self) -> tuple[Path, Report] | None:
+        return self._room.end_procedure() if self._room else None
 
-    def _stop(self, request: gr.Request) -> None:
-        self._offer.visit(request).live.stop.set()
+    def close(self) -> None:
+        self._closing.set()
+        if self._thread:
+            self._thread.join()
 
-    def _from_camera(self, frame: Pixels | None, request: gr.Request) -> None:
-        if frame is not None:
-            with suppress(Full):
-                self._offer.visit(request).live.camera.put_nowait(frame)
+    def board(self) -> dict[str, Any]:
+        """`status` is the room's, or "failed", or for a connected one "silent", "between" or "procedure"."""
+        with self._lock:
+            now, latest, began, history = time.monotonic(), self._latest, self._began, list(self._history)
+        status: str = "failed" if self.error else self._room.status if self._room else "connecting"
+        reading = latest[1] if status == "connected" and latest and now - latest[0] < STALE_S else None
+        if status == "connected":
+            status = "silent" if reading is None else "procedure" if reading.in_procedure else "between"
+        end_s = max(0 if began is None else now - began, WINDOW_S)
+        return {
+            "name": self.name,
+            "model": self.grader.model,
+            "status": status,
+            "error": self.error,
+            "reading": reading if status == "procedure" else None,
+            "under_way": began is not None,
+            "stretches": [] if began is None else stretches(history, now - began),
+            "start_s": end_s - WINDOW_S,
+            "end_s": end_s,
+        }
 
-    def _show(self, request: gr.Request) -> tuple[str, Any]:
-        live = self._offer.visit(request).live
-        if not (live.thread and live.thread.is_alive()):
-            return live.error or view("message", text="Stopped. Each procedure is now in the Review tab."), gr.Timer(
-                active=False
+    def _run(self) -> None:
+        while not self._watch() and self._can_recover() and not self._closing.wait(RETRY_S):
+            pass
+
+    def _can_recover(self) -> bool:
+        """A file would be graded from its start again and again."""
+        return not any(map(os.path.isfile, self._source.values()))
+
+    def _watch(self) -> bool:
+        try:
+            self.grader.watch(
+                self._source,
+                self._out,
+                self.settings,
+                on_frame=self._on_frame,
+                on_report=self._on_report,
+                on_room=self._on_room,
+                stop=self._closing,
             )
-        history = list(live.history)
-        reading = live.latest[0] if live.latest and time.monotonic() - live.latest[1] < STALE_S else None
-        end_s = max(history[-1][0] if history else 0, WINDOW_S)
-        stretches = []
-        for (state, grade), run in groupby(pairwise(history), key=lambda pair: pair[0][1:]):
-            pairs = list(run)
-            if pairs[-1][1][0] > end_s - WINDOW_S:
-                stretches.append((pairs[0][0][0], pairs[-1][1][0], state, grade))
-        picture = data_url(reading.picture) if reading and reading.picture is not None else None
-        return view(
-            "board", reading=reading, picture=picture, stretches=stretches, start_s=end_s - WINDOW_S, end_s=end_s
-        ), gr.skip()
+        except Exception as error:
+            if not self._closing.is_set() and (text := problem(error)) != self.error:
+                self.error = text
+                log.error("%s: %s", self.name, error)
+            self._clear()
+            return False
+        return True
+
+    def _on_room(self, room: Room) -> None:
+        self._room, self.error = room, ""
+
+    def _on_frame(self, reading: Reading) -> None:
+        with self._lock:
+            self._latest = (now := time.monotonic()), reading
+            if not reading.in_procedure:
+                self._began = None
+                return
+            if self._began is None:
+                self._began = now
+                self._history.clear()
+            self._history.append((now - self._began, reading.state, -1 if reading.grade is None else reading.grade))
+            while self._history[0][0] < self._history[-1][0] - WINDOW_S:
+                self._history.popleft()
+
+    def _on_report(self, folder: Path, _: Report) -> None:
+        self.reported = folder
+        self._clear()
+
+    def _clear(self) -> None:
+        """Nothing of one patient stays on the board for the next."""
+        with self._lock:
+            self._latest = self._began = None
 
 
-def _camera_frames(live: Live) -> Iterator[Pixels]:
-    while not live.stop.is_set():
-        with suppress(Empty):
-            yield live.camera.get(timeout=0.2)
+class Camera(Watch):
+    """A browser's frames. It waits out a reload, and ends its procedure when the page has gone for good."""
+
+    settings = Settings(fps=None)
+
+    def __init__(self, grader: Grader, out: Path, on_end: Callable[[str], None]) -> None:
+        self._arrived: Queue[np.ndarray] = Queue(2)
+        self._stopped, self._on_end = threading.Event(), on_end
+        super().__init__("This browser's camera", grader, self._frames(), out)
+
+    def add(self, frame: np.ndarray) -> None:
+        if self._stopped.is_set() or not self.running:
+            raise GraderError("the camera was stopped")
+        with suppress(Full):
+            self._arrived.put_nowait(frame)
+
+    def stop(self) -> None:
+        """Unlike `close`, this completes the procedure."""
+        self._stopped.set()
+        if self._thread:
+            self._thread.join()
+
+    def _frames(self) -> Iterator[np.ndarray]:
+        seen = time.monotonic()
+        while not self._stopped.is_set() and time.monotonic() - seen < self.settings.split_s:
+            with suppress(Empty):
+                yield self._arrived.get(timeout=0.1)
+                seen = time.monotonic()
+
+    def _run(self) -> None:
+        self._watch()
+        self._stopped.set()
+        self._on_end(self.error)
+
+
+def stretches(history: list[tuple[float, str, int]], now_s: float) -> list[tuple[float, float, str, int]]:
+    """Start, end, state and grade. A reading holds until the next only if that came in time; the rest is a gap."""
+    found: list[tuple[float, float, str, int]] = []
+    for (start_s, state, grade), (next_s, *_) in pairwise([*history, (now_s, "", -1)]):
+        end_s = next_s if next_s - start_s < STALE_S else start_s + 0.2
+        for part in ((start_s, end_s, state, grade), (end_s, next_s, "gap", -1)):
+            if found and found[-1][2:] == part[2:] and math.isclose(found[-1][1], part[0]):
+                found[-1] = (found[-1][0], *part[1:])
+            elif part[1] > part[0]:
+                found.append(part)
+    return found

@@ -1,30 +1,43 @@
-"""HTML for the app's panels. All of it passes through templates that escape; Gradio's own pop-ups don't."""
+"""HTML and messages for the page. Every text passes through templates that escape it."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Any
 
-import gradio as gr
+from streamer import GraderError, templates
 
-from streamer.errors import describe
-from streamer.reports.page import templates
+TEMPLATES = templates(Path(__file__).with_name("templates"))
+_FOLDERS = re.compile(r"""(?<![^\s'"(])(?:[A-Za-z]:)?[/\\]+(?:(?:(?!: )[^/\\\n])+[/\\])*(?=\S)""")
+# What the streamer's advice for programs and commands is here.
+_ADVICE = {
+    "grade stills with Grader.grade_folder": "grade a picture in the Still tab",
+    ", or choose another `out`": "",
+    "; streamer.rescore makes a report of what was logged": "",
+}
 
-HERE = Path(__file__).with_name("templates")
+log = logging.getLogger("demo")
 
 
-def view(name: str, **context: Any) -> str:
+def view(macro: str, **context: Any) -> str:
     """One macro of `views.html`."""
-    macro = getattr(templates(HERE).get_template("views.html").module, name)
-    return f'<div class="uc">{macro(**context)}</div>'
+    return str(getattr(TEMPLATES.get_template("views.html").module, macro)(**context))
 
 
-def problem(error: BaseException) -> str:
-    """With files by their names alone: the server's folders are nothing to a visitor."""
-    return view(
-        "message", text=re.sub(r"^.*?uc-grader-\w+(?:[/\\]served)?[/\\]\w+[/\\]", "", describe(error)), bad=True
-    )
+def public(text: str, blind: bool = False) -> str:
+    """With files by their names alone: the server's folders are nothing to a visitor. Blind, without those too."""
+    if blind and _FOLDERS.search(text):
+        log.warning("%s", text)
+        return "A file of this case can't be used. The app's console names it."
+    for advice, here in _ADVICE.items():
+        text = text.replace(advice, here)
+    return _FOLDERS.sub("", text)
 
 
-def panel(elem_id: str, value: str = "") -> gr.HTML:
-    """Its `select` event gives `start` and `end`: a click on a frame or the timeline, or a drag along that."""
-    return gr.HTML(value, elem_id=elem_id, js_on_load=(HERE / "pointer.js").read_text(), apply_default_css=False)
+def problem(error: BaseException, blind: bool = False) -> str:
+    if isinstance(error, OSError):
+        return public(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error), blind)
+    if isinstance(error, GraderError):
+        return public(str(error), blind)
+    log.error("unexpected error", exc_info=error)
+    return "An unexpected error. The app's console has the details."

@@ -1,10 +1,11 @@
 """The Python API."""
 
+import math
 import os
 import re
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 from .errors import GraderError, naming_arguments
 from .live.feed import Feed
 from .live.room import Room, watch
-from .model.loaded import Model
+from .model.loaded import Model, frames_in
 from .pipeline import analyse_recording
 from .pixels import Pixels
 from .record.lock import holding
@@ -82,24 +83,27 @@ class Grader:
         *,
         on_frame: Callable[[Reading], None] = _ignore,
         on_report: Callable[[Path, Report], None] = _ignore,
+        on_room: Callable[[Room], None] = _ignore,
         stop: threading.Event | None = None,
         metrics_port: int | None = None,
     ) -> dict[Path, Report]:
         """Grade a live source, or several by room name, and return each procedure's report by its folder.
 
         A source may also be an iterable of RGB arrays, timed by `settings.input_rate` or else as they come. The
-        callbacks run in each room's thread.
+        callbacks run in each room's thread, but `on_room`, which gets each `Room` before it starts.
         """
         parsed = {name: Source.parse(source, settings) for name, source in _by_room(sources).items()}
         for source in parsed.values():
             if source.kind == "file":
                 raise GraderError(f"{source.address}: a recording among live sources needs --replay")
+        model = self._model.for_job(len(parsed) * frames_in(settings.duration_s or math.inf, settings.fps))
         with ExitStack() as stack:
             rooms = []
             for name, source in parsed.items():
                 stack.enter_context(holding(folder := Path(out) / name, f"watching {source.name}"))
                 feed = Feed(source, settings, folder, patient=bool(name))
-                rooms.append(Room(name or source.name, feed, folder, self._model, settings, on_frame, on_report))
+                rooms.append(Room(name or source.name, feed, folder, model, settings, on_frame, on_report))
+                on_room(rooms[-1])
             if metrics_port is not None:
                 from .live.metrics import serve_metrics
 
@@ -120,7 +124,8 @@ class Grader:
         """Many of them in batches, without heat maps. A file that can't be read gets the state `damaged`."""
         if isinstance(images, str | os.PathLike):
             raise GraderError("images must be a list of stills; grade_folder takes a folder, and grade_still one still")
-        return list(grade_stills(self._model, images, settings))
+        model = self._model.for_job(len(images) if isinstance(images, Sized) else 0)
+        return list(grade_stills(model, images, settings))
 
     @naming_arguments
     def grade_folder(
@@ -158,8 +163,8 @@ def _recording(video: Any, settings: Settings) -> Recording:
 def _by_room(sources: LiveSource | Mapping[str, LiveSource]) -> Mapping[str, LiveSource]:
     if not isinstance(sources, Mapping):
         return {"": sources}
-    if not sources or (bad := [name for name in sources if not re.fullmatch(r"\w[\w .-]*", name)]):
+    if not sources or (bad := [name for name in sources if not re.fullmatch(r"\w[\w .,'’()&+#-]*", name)]):
         raise GraderError(
-            f"rooms need names of letters, digits, spaces, dots and dashes, not {bad if sources else 'none'}"
+            f"rooms need names of letters, digits, spaces and .,'()&+#-, not {bad if sources else 'none'}"
         )
     return sources

@@ -4,9 +4,9 @@ import re
 
 GRADES = (0, 1, 2, 3)
 NAMES = ("normal or inactive", "mild", "moderate", "severe")
-# Viridis steps, light to dark: the order survives colour blindness and a grey printer.
-COLOURS = ("#fde725", "#35b779", "#31688e", "#440154")
-INKS = ("#111111", "#111111", "#ffffff", "#ffffff")  # text on those colours
+# From calm to alarming, and from light to dark: the order survives colour blindness and a grey printer.
+COLOURS = ("#b5e8d5", "#f2b84b", "#dc6229", "#86102a")
+INKS = ("#111111", "#111111", "#111111", "#ffffff")  # text on those colours
 NOTICE = "For research use only. Not a medical device."
 
 _WRITTEN = re.compile(

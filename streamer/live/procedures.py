@@ -1,6 +1,7 @@
 """Cut a day's feed into procedures, each with its own record and report."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -22,6 +23,8 @@ from streamer.reports.report import Report
 from streamer.settings import Settings
 
 from .feed import Feed
+
+_WITHDRAWN_S = 3.0  # this long outside the body ends what was left of a procedure that was ended by hand
 
 log = logging.getLogger("streamer")
 
@@ -49,6 +52,7 @@ class Procedures:
         self._waiting: list[Frame] = []  # the start of what may turn out to be the next examination
         self._reusable = folder if settings.overwrite else None
         self._counted: Counter[str] = Counter()
+        self._latest_s, self._ended_s = 0.0, -math.inf  # of the latest frame, and of the latest end by hand
 
     def finish_abandoned(self) -> None:
         """Report on the procedures that a killed process left."""
@@ -65,8 +69,9 @@ class Procedures:
         ended = boundaries.ended(frame.time_s)
         # The day's first record begins with its first frame, and is dropped if no patient comes in time.
         idle = procedure and boundaries.start_s is None and frame.time_s - procedure.start_s > self._settings.split_s
-        if ended or idle:
+        if ended or idle or (frame.state != "gap" and self._is_withdrawn(frame.time_s)):
             self.finish(frame.time_s, [])
+        self._latest_s = frame.time_s
         boundaries.add(frame.time_s, frame.state)
         if not self._open:
             if not self._waiting and self.reports:
@@ -85,6 +90,24 @@ class Procedures:
         reading = self._open.add(frame)
         return replace(
             reading, source=self._name, time_s=round(frame.time_s, 3), in_procedure=boundaries.start_s is not None
+        )
+
+    def end(self) -> tuple[Path, Report] | None:
+        """By hand. What the scope still shows afterwards is kept, as a procedure of its own."""
+        if not (procedure := self._open) or not self._boundaries.examining:
+            return None
+        self._ended_s = self._latest_s
+        self.finish(self._latest_s, [])
+        return procedure.writer.folder, self.reports[procedure.writer.folder]
+
+    def _is_withdrawn(self, time_s: float) -> bool:
+        """The scope was in the body at an end by hand, and is out now. That rest must not join the next patient."""
+        start_s = self._boundaries.start_s
+        return (
+            start_s is not None
+            and start_s - self._ended_s < _WITHDRAWN_S
+            and time_s - self._ended_s < self._settings.split_s
+            and time_s - self._boundaries.end_s > _WITHDRAWN_S
         )
 
     def finish(self, end_s: float, problems: list[str]) -> None:

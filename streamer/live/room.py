@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 from streamer.errors import GraderError, describe
 from streamer.model.loaded import Model
@@ -21,6 +22,8 @@ log = logging.getLogger("streamer")
 
 
 class Room:
+    """A source that is being watched. `name`, `status` and `end_procedure` are public, and safe in any thread."""
+
     def __init__(
         self,
         name: str,
@@ -38,7 +41,19 @@ class Room:
         self.error: BaseException | None = None
         self._frames = grade_video(model, feed.source.name, feed, settings, live=True)
         self._problems: list[str] = []
+        self._writing = threading.RLock()
         self.thread = threading.Thread(target=self._run, name="room", daemon=True)
+
+    @property
+    def status(self) -> Literal["connecting", "connected", "reconnecting", "ended"]:
+        if self.feed.ended:
+            return "ended"
+        return "connected" if self.feed.connected else "reconnecting" if self.feed.counts["decoded"] else "connecting"
+
+    def end_procedure(self) -> tuple[Path, Report] | None:
+        """End the procedure that is under way, if there is one, and return its folder and report. Watching goes on."""
+        with self._writing:
+            return self.procedures.end()
 
     def start(self) -> None:
         self.procedures.finish_abandoned()
@@ -52,19 +67,19 @@ class Room:
     def _run(self) -> None:
         try:
             for frame in self._frames:
-                reading = self.procedures.add(frame)
-                if frame.received is not None:
-                    self.analysed += 1
-                    self.on_latency(time.perf_counter() - frame.received)
-                self._on_frame(reading)
+                with self._writing:
+                    reading = self.procedures.add(frame)
+                    if frame.received is not None:
+                        self.analysed += 1
+                        self.on_latency(time.perf_counter() - frame.received)
+                    self._on_frame(reading)  # within, so that no reading comes after its procedure's report
         except BaseException as error:
             self.error = error
         self.feed.stop()
         try:
-            self.procedures.finish(
-                self.feed.end_s,
-                [*self._problems, *self.feed.problems, *(["stopped by an error"] if self.error else [])],
-            )
+            problems = [*self._problems, *self.feed.problems, *(["stopped by an error"] if self.error else [])]
+            with self._writing:
+                self.procedures.finish(self.feed.end_s, problems)
         except BaseException as error:
             self.error = self.error or error
 

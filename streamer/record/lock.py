@@ -19,6 +19,16 @@ class FolderInUse(GraderError):
     """Another process, or another thread of this one, is writing there."""
 
 
+def in_use(folder: Path) -> bool:
+    if (folder / _LOCK).exists():
+        try:
+            with FileLock(folder / _LOCK, timeout=0):
+                pass
+        except OSError as error:
+            return isinstance(error, Timeout)
+    return False
+
+
 @contextmanager
 def holding(folder: Path, work: str, wait_s: float = 0.0) -> Iterator[None]:
     """`work` is what the holder does, for the message that a second writer gets. A folder made for nothing is removed."""

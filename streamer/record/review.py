@@ -1,16 +1,23 @@
-"""A reader's review of a run. It lies beside the model's result and never changes it."""
+"""Readers' reviews of a run. They lie beside the model's result and never change it.
+
+`reviews/` holds every save, numbered in order, and no file there is ever replaced. `review.json` repeats the one that
+gives the final grade.
+"""
 
 import math
+import re
 from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from streamer.errors import GraderError
-from streamer.files import read_json, write_json
+from streamer.files import read_json, write_bytes, write_json
 from streamer.grades import GRADES
+from streamer.tables import name_key
 
 REVIEW, REVIEWS = "review.json", "reviews"
 SEGMENTS = ("rectum", "sigmoid", "descending", "transverse", "ascending")
@@ -19,6 +26,8 @@ MAX_NOTE = 5000
 
 @dataclass(frozen=True)
 class Span:
+    """A stretch of a recording that a reader marked."""
+
     start_s: float
     end_s: float
     label: str  # a segment's name, or why a stretch is excluded
@@ -28,16 +37,22 @@ class Span:
         if not 0 <= self.start_s < self.end_s < 10**6:
             raise GraderError(f"{self.label}: the start ({self.start_s:g} s) must be before the end ({self.end_s:g} s)")
 
-    def without(self, other: "Span") -> list["Span"]:
-        parts = ((self.start_s, min(self.end_s, other.start_s)), (max(self.start_s, other.end_s), self.end_s))
-        return [Span(start_s, end_s, self.label, self.mes) for start_s, end_s in parts if start_s < end_s]
-
     def holds(self, times: np.ndarray) -> np.ndarray:
         return (times >= self.start_s) & (times < self.end_s)
 
 
+@dataclass(frozen=True)
+class GradedView:
+    """A reader's grade of one kept picture."""
+
+    time_s: float
+    mes: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Review:
+    """One save of one reader."""
+
     format_version: int = 1
     reader: str = ""
     mes: int | None = None  # the reader's grade of the procedure
@@ -46,12 +61,16 @@ class Review:
     extent_dm: float | None = None
     segments: list[Span] = field(default_factory=list)  # one may be seen twice, going in and coming out
     exclusions: list[Span] = field(default_factory=list)
+    views: list[GradedView] = field(default_factory=list)
+    blind: bool = False  # saved before the reader was shown any other grade
     saved: str = ""
+    result: dict[str, Any] | None = field(default=None, compare=False)  # what it made of the run's, when it was saved
 
     def __post_init__(self) -> None:
         if self.format_version != 1:
             raise GraderError(f"review format {self.format_version} is from a later release")
-        if any(grade not in (None, *GRADES) for grade in (self.mes, *(span.mes for span in self.segments))):
+        grades = (self.mes, *(span.mes for span in self.segments), *(view.mes for view in self.views))
+        if any(grade not in (None, *GRADES) for grade in grades):
             raise GraderError("a reader's grade must be 0, 1, 2 or 3")
         if self.extent_dm is not None and not 0 <= self.extent_dm <= 20:
             raise GraderError(f"the extent must be from 0 to 20 decimetres, not {self.extent_dm:g}")
@@ -69,29 +88,71 @@ class Review:
         grades = [grade for grade in (self.mes, *(span.mes for span in self.segments)) if grade is not None]
         return math.nan if self.not_evaluable else None if self.mes is None else max(grades)
 
+    def is_by(self, reader: str) -> bool:
+        return name_key(self.reader) == name_key(reader)
+
     @classmethod
     def load(cls, folder: Path) -> "Review | None":
+        """The one in `review.json`."""
         return cls.read(folder / REVIEW) if (folder / REVIEW).exists() else None
 
     @classmethod
     def read(cls, path: Path) -> "Review":
         fields = read_json(path)
         try:
-            fields.pop("result", None)
-            return cls(**fields | {key: [Span(**span) for span in fields[key]] for key in ("segments", "exclusions")})
+            spans = {key: [Span(**span) for span in fields[key]] for key in ("segments", "exclusions")}
+            return cls(**fields | spans | {"views": [GradedView(**view) for view in fields.get("views", [])]})
         except (AttributeError, KeyError, TypeError) as error:
             raise GraderError(f"{path}: not a review ({error!r})") from error
-
-    def save(self, folder: Path, result: dict[str, Any]) -> None:
-        write_json(folder / REVIEW, asdict(self) | {"result": result})
+        except GraderError as error:
+            raise GraderError(f"{path}: {error}") from error
 
     def included(self, times: np.ndarray) -> np.ndarray:
         return ~within_spans(self.exclusions, times)
 
 
+def all_reviews(folder: Path) -> list[Review]:
+    """Every save, oldest first. A `review.json` that repeats none of them is a save too."""
+    shown = Review.load(folder)  # first: a save that comes in between reaches the store before it is shown
+    stored = [Review.read(path) for path in stored_saves(folder)]
+    return [*stored, shown] if shown and shown not in stored else stored
+
+
 def latest_reviews(folder: Path) -> list[Review]:
     """Each reader's latest save, in the order in which they first saved."""
-    return list(filter(None, [Review.load(folder)]))
+    return list({name_key(review.reader): review for review in all_reviews(folder)}.values())
+
+
+def stored_saves(folder: Path) -> list[Path]:
+    paths = (folder / REVIEWS).iterdir() if (folder / REVIEWS).is_dir() else ()
+    return sorted((path for path in paths if is_a_save(path.name)), key=lambda path: int(path.stem))
+
+
+def is_a_save(name: str) -> bool:
+    return bool(re.fullmatch(r"[0-9]{1,9}\.json", name))
+
+
+def saving(folder: Path) -> FileLock:
+    """Held to add a review. It is not the folder's own lock, which a room holds all day."""
+    return FileLock(folder / ".lock-reviews")
+
+
+def add_review(folder: Path, review: Review) -> None:
+    """The caller holds `saving`. A `review.json` that is a save's only copy goes into the store first, as it is."""
+    (folder / REVIEWS).mkdir(exist_ok=True)
+    if len(all_reviews(folder)) > len(stored_saves(folder)):
+        write_bytes(_next_save(folder), (folder / REVIEW).read_bytes())
+    write_json(_next_save(folder), asdict(review))
+
+
+def show_review(folder: Path, review: Review) -> None:
+    """Repeat a save in `review.json`, unless that file is a save's only copy."""
+    if len(all_reviews(folder)) == len(stored_saves(folder)):
+        write_json(folder / REVIEW, asdict(review))
+
+
+def _next_save(folder: Path) -> Path:
+    return folder / REVIEWS / f"{max((int(path.stem) for path in stored_saves(folder)), default=0) + 1:04}.json"
 
 
 def within_spans(spans: list[Span], times: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Choose the few distinct pictures that show why a procedure got its grade."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 import cv2
 import numpy as np
@@ -18,7 +19,7 @@ _TRIED = 40
 @dataclass(frozen=True)
 class Evidence:
     kept: Kept
-    grade: int  # the one that it is evidence for
+    grade: int  # the one that it is evidence for, or the frame's own where that is worse
     probability: float  # of that grade, in this frame
     role: str  # "decided", "supports" or "uncounted"
 
@@ -43,8 +44,12 @@ def choose_evidence(
             kept = pictures.nearest(timeline.times[row])
             look = cv2.cvtColor(resize(kept.picture(), 16, 16), cv2.COLOR_RGB2GRAY).ravel() + np.linspace(0, 1e-3, 256)
             role = _role(verdict, grade, kept.time_s)
+            if role == "uncounted":  # it may be in the deciding stretch too, and is shown once
+                chosen[:] = [each for each in chosen if each.kept.time_s != kept.time_s]
+                wanted = len(chosen) + 1
             if role == "uncounted" or all(np.corrcoef(look, other)[0, 1] < 0.95 for other in looks):
-                chosen.append(Evidence(kept, grade, float(timeline.probabilities[row, grade]), role))
+                own = max(grade, int(timeline.probabilities[row].argmax()))
+                chosen.append(Evidence(kept, own, float(timeline.probabilities[row, own]), role))
                 looks.append(look)
 
     if verdict.stretch:
@@ -63,6 +68,23 @@ def picture_of(
     rows = _pictured(timeline, pictures, (timeline.times >= moment.start_s) & (timeline.times < moment.end_s) & allowed)
     likely = timeline.probabilities[rows, moment.grade :].sum(1)
     return pictures.nearest(timeline.times[rows[likely.argmax()]]) if len(rows) else None
+
+
+def peaks_of(timeline: Timeline, pictures: Pictures, allowed: np.ndarray | bool = True) -> list[tuple[int, Kept]]:
+    """The grade and a picture of each stretch whose shown grade is above those of the readable stretches beside it."""
+    rows, pictured = np.flatnonzero(timeline.readable & allowed), _pictured(timeline, pictures, allowed)
+    runs = [(int(grade), list(run)) for grade, run in groupby(rows, timeline.grades.__getitem__)]
+    grades, found = [0, *(grade for grade, _ in runs), 0], []
+    for before, (grade, run), after in zip(grades, runs, grades[2:], strict=False):
+        if grade > max(before, after) and len(pictured):
+            # A peak may fall between two pictures. Its shown grade is of the last second, so that second's will do.
+            times = timeline.times[pictured]
+            within = pictured[(pictured >= run[0]) & (pictured <= run[-1])]
+            near = within if len(within) else pictured[np.abs(times - timeline.times[run[0]] + 0.5) <= 1]
+            if len(near):
+                best = near[timeline.probabilities[near, grade:].sum(1).argmax()]
+                found.append((grade, pictures.nearest(timeline.times[best])))
+    return found
 
 
 def _pictured(timeline: Timeline, pictures: Pictures, allowed: np.ndarray | bool) -> np.ndarray:

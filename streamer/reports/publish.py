@@ -11,12 +11,12 @@ from streamer.procedure.rule import Rule
 from streamer.record.folder import ANNOTATED, FHIR, PAGE, RECORD_FILES, REPORT, REVIEW_FILES, copy_files, holds_a_run
 from streamer.record.lock import holding
 from streamer.record.metadata import METADATA
-from streamer.record.review import Review
 from streamer.record.writer import RunWriter
 
 from .fhir import write_fhir
 from .page import render_page
 from .report import Report, build_report
+from .reviewed import show_final
 from .run import StoredRun
 
 
@@ -41,8 +41,9 @@ def publish(folder: Path) -> Report:
 
 
 def renew(run: StoredRun) -> None:
-    """The page, and the FHIR report if there is one, from the run's report and its review."""
-    write_text(run.folder / PAGE, render_page(run, Review.load(run.folder)))
+    """`review.json`, the page, and the FHIR report if there is one, from the run's report and its reviews."""
+    show_final(run)
+    write_text(run.folder / PAGE, render_page(run))
     if (run.folder / FHIR).exists():
         write_fhir(run)
 
