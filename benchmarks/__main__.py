@@ -1,41 +1,101 @@
-"""python -m benchmarks [recording] [live] [endurance] [archive] [rooms]"""
+"""python -m benchmarks [recording] [formats] [overhead] [live] [endurance] [archive] [study] [rooms]
+
+With UC_GRADER_AGAINST, the folder of another checkout, `formats` times that one too.
+"""
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 from unittest.mock import patch
 
-from streamer import Grader, Settings
+import av
+import numpy as np
+
+from streamer import Grader, Settings, sample
+from streamer.archive.index import Index
+from streamer.archive.listing import Entry
+from streamer.archive.study import write_study
 from streamer.model.backends.base import Outputs
 from streamer.model.backends.onnx import OnnxBackend
+from streamer.model.bundle import Bundle
 from streamer.pixels import Pixels
+from streamer.record.pictures import to_jpeg
 
-from .tools import measure, recording, report_in
+from .tools import footage, measure, recording, report_in
 
 HD, SD = ((1920, 1080), 30, 10.0), ((720, 576), 25, 2.0)
 STREAMER = ("-m", "streamer")
 
 
 def one_recording(folder: Path) -> None:
-    video, longer = (recording(folder / f"hd-{seconds}.mp4", *HD, seconds) for seconds in (40, 400))
-    print(f"1080p30 at {video.stat().st_size * 8 / 40e6:.1f} Mbit/s, 40 s")
-    plain = float(subprocess.check_output([sys.executable, "-m", "benchmarks.plain_loop", video]))
-    every = measure(*STREAMER, video, "--fps", "all", "--out", folder / "all")
-    frames = report_in(folder / "all")["frames"]
-    ours = frames["analysed"] / every.wall_s
-    print(
-        f"  --fps all: {ours:.1f} fps ({frames['readable']} graded), {ours / plain:.2f} x the plain loop's {plain:.1f}"
-    )
-    sampled = measure(*STREAMER, video, "--out", folder / "sampled")
-    print(f"  default sampling: {40 / sampled.wall_s:.1f} x real time")
+    """Whole processes, in turn, against the faster of the peer's two forms."""
+    video = recording(folder / "hd.mp4", *HD, 60)
+    print(f"1080p30 at {video.stat().st_size * 8 / 60e6:.1f} Mbit/s, 60 s")
+    measure("-m", "benchmarks.peer", folder)
+    for fps, stride in (("5", 6), ("all", 1)):
+        ours = measure(*STREAMER, video, "--fps", fps, "--out", folder / fps)
+        peers = [measure("-m", "benchmarks.peer", folder / form, video, stride).wall_s for form in ("peer.pt", "peer.onnx")]
+        print(
+            f"  --fps {fps}: {ours.wall_s:.1f} s, {min(peers) / ours.wall_s:.2f} x the peer (torch {peers[0]:.1f} s, ONNX "
+            f"{peers[1]:.1f} s); {report_in(folder / fps)['frames']}; peak memory {max(ours.memory_mb):.0f} MB"
+        )
     print(f"  start to first graded frame: {statistics.median(_first_grade_s(video, folder) for _ in range(3)):.2f} s")
-    peaks = [max(run.memory_mb) for run in (every, sampled, measure(*STREAMER, longer, "--out", folder / "long"))]
-    print("  peak memory: {:.0f} MB with --fps all, {:.0f} MB sampled, {:.0f} MB for 400 s".format(*peaks))
+
+
+def formats(folder: Path) -> None:
+    (stills := folder / "stills").mkdir()
+    for index, frame in enumerate(footage(1000, SD[0])):
+        (stills / f"{index}.jpg").write_bytes(to_jpeg(frame, 90))
+    jobs = {
+        "MJPEG, 1080p30, 60 s": [recording(folder / "jpeg.mov", HD[0], 30, 60, 60, "mjpeg")],
+        "ProRes, 1080p30, 60 s": [recording(folder / "prores.mov", HD[0], 30, 150, 60, "prores_aw")],
+        "DV, 576i25, 300 s": [recording(folder / "dv.mov", SD[0], 25, 25, 300, "dvvideo")],
+        "1,000 stills of 720 x 576": ["--images", stills],
+        "--annotate, 576p25, 60 s": [recording(folder / "sd.mp4", *SD, 60), "--annotate"],
+    }
+    for name, words in jobs.items():
+        arguments = (*STREAMER, *words, "--overwrite", "--out")
+        line = f"{name}: {(wall_s := measure(*arguments, folder / 'ours').wall_s):.1f} s"
+        if other := os.environ.get("UC_GRADER_AGAINST"):
+            line += f", {measure(*arguments, folder / 'theirs', cwd=Path(other)).wall_s / wall_s:.2f} x the other checkout"
+        print(line)
+
+
+def overhead(folder: Path) -> None:
+    """The pipeline with a model that takes no time, against decoding every frame and nothing else."""
+    video, grader, real = recording(folder / "hd.mp4", *HD, 60), Grader(backend="onnx"), OnnxBackend.__call__
+    known = real(OnnxBackend(bundle := Bundle.load()), bundle.preparation(sample.picture(0, 0, 256))[None])
+    began = time.perf_counter()
+    with av.open(video) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        deque(container.decode(video=0), 0)
+    decoding_s = time.perf_counter() - began
+    with patch.object(OnnxBackend, "__call__", lambda _, frames: Outputs.joined([known] * len(frames))):
+        for fps in (5, None):
+            began = time.perf_counter()
+            grader.analyse(video, settings=Settings(fps=fps))
+            print(f"No model, at {fps or 'all'} fps: {decoding_s / (time.perf_counter() - began):.2f} x decoding ({decoding_s:.1f} s)")
+
+
+def study(folder: Path) -> None:
+    """The tables and the page of 2,000 graded recordings with three readers."""
+    out, rng = folder / "study", np.random.default_rng(0)
+    Grader().analyse(recording(folder / "short.mp4", *SD, 8), folder / "one", Settings(pictures=False))
+    studies = ({"patient": str(k // 2), "visit": f"Week {k % 2 * 12}", "arm": "AB"[k // 2 % 2]} for k in range(2000))
+    entries = [Entry(f"{k}.mp4", [], f"{k}.mp4.result", each, each, "graded") for k, each in enumerate(studies)]
+    for entry in entries:
+        shutil.copytree(folder / "one", out / entry.folder, copy_function=os.link)
+    Index(entries, {reader: {entry.name: int(rng.integers(4)) for entry in entries} for reader in "abc"}).save(out)
+    began = time.perf_counter()
+    write_study(out)
+    print(f"A study of 2,000 recordings: {time.perf_counter() - began:.1f} s")
 
 
 def _first_grade_s(video: Path, folder: Path) -> float:
@@ -112,7 +172,7 @@ def rooms(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"recording": one_recording, "live": live, "endurance": endurance, "archive": archive, "rooms": rooms}
+    parts = {"recording": one_recording} | {part.__name__: part for part in (formats, overhead, live, endurance, archive, study, rooms)}
     if not parts.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:

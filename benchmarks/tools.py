@@ -1,10 +1,13 @@
 """The benchmarks' recordings, and a measured process."""
 
 import json
+import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +17,32 @@ import numpy as np
 import psutil
 
 from streamer import sample
+from streamer.pixels import Pixels
 
 LOOP_S = 4
+_FORMATS = {"mjpeg": "yuvj422p", "prores_aw": "yuv422p10le"}
 
 
-def recording(path: Path, size: tuple[int, int], fps: int, megabits: float, seconds: int) -> Path:
-    """H.264 High with B-frames at a constant rate, every frame readable. Sensor noise uses up the bits."""
-    loop = path.with_name(f"loop-{size[1]}p{fps}.mp4")
+def footage(count: int, size: tuple[int, int]) -> Iterator[Pixels]:
+    """Real frames, scaled up, where UC_GRADER_DATA has clips; else drawn ones. Sensor noise uses up the bits."""
+    clips = sorted(Path(os.environ["UC_GRADER_DATA"]).glob("clips/*")) if "UC_GRADER_DATA" in os.environ else []
+    frames = [frame.to_ndarray(format="rgb24") for clip in clips for frame in av.open(clip).decode(video=0)]
+    noise = np.random.default_rng(0).integers(0, 6, (size[1] + 64, size[0], 3), np.uint8)
+    for index, frame in zip(range(count), cycle(frames or sample.frames(((2, 0), (2, 3)), 30))):
+        yield cv2.add(cv2.resize(frame, size), noise[37 * index % 64 :][: size[1]])
+
+
+def recording(path: Path, size: tuple[int, int], fps: int, megabits: float, seconds: int, codec: str = "libx264") -> Path:
+    """At a constant rate; as H.264, in its High profile with B-frames. A few seconds of footage are repeated."""
+    loop = path.with_name(f"loop-{size[1]}p{fps}-{megabits}-{codec}.mov")
     if not loop.exists():
-        rng, rate = np.random.default_rng(0), str(int(megabits * 1e6))
+        rate = str(int(megabits * 1e6))
+        options = {"preset": "faster", "maxrate": rate, "bufsize": rate, "g": str(2 * fps)} if codec == "libx264" else {}
         with av.open(loop, "w") as container:
-            stream = container.add_stream(
-                "libx264", fps, {"preset": "faster", "b": rate, "maxrate": rate, "bufsize": rate, "g": str(2 * fps)}
-            )
-            stream.width, stream.height = size
-            for frame in sample.frames(((LOOP_S / 2, 0), (LOOP_S / 2, 3)), fps):
-                noisy = cv2.add(cv2.resize(frame, size), rng.integers(0, 6, (size[1], size[0], 3), np.uint8))
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(noisy, np.uint8), format="rgb24")))
+            stream: Any = container.add_stream(codec, fps, {"b": rate, **options})
+            stream.width, stream.height, stream.pix_fmt = *size, _FORMATS.get(codec, "yuv420p")
+            for frame in footage(LOOP_S * fps, size):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
             container.mux(stream.encode(None))
     with av.open(path, "w") as container:
         for repeat in range(seconds // LOOP_S):
@@ -51,11 +63,11 @@ class Measured:
     memory_mb: list[float]  # resident, over the process and its children, five times a second
 
 
-def measure(*arguments: object, stdin: Any = None) -> Measured:
+def measure(*arguments: object, stdin: Any = None, cwd: Path | None = None) -> Measured:
     """Run Python with these arguments."""
     began, memory = time.perf_counter(), []
     with psutil.Popen(
-        [sys.executable, *map(str, arguments)], stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [sys.executable, *map(str, arguments)], stdin=stdin, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         while True:
             try:

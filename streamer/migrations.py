@@ -13,10 +13,7 @@ Fields = dict[str, Any]
 
 _SUSTAIN_S = 3.0  # format 1's default
 _AUGMENTATIONS = ("lumen", "lump", "wall", "vessels")  # of format 1 alone
-# Its packaged recipes, whose runs continue with the recipe that they stored.
-RECIPES_1 = (
-    "default packaged efficientnet distilled redistilled shipped steadied uncluttered patchy phf3 coatnet".split()
-)
+
 
 
 def rule(fields: Fields) -> Fields:
@@ -83,6 +80,11 @@ def training_run(about: Fields) -> Fields:
     return about if "format_version" in about else about | {"format_version": 1, "recipe": _recipe(about["recipe"])}
 
 
+def has_other_order(about: Fields, data_name: str) -> bool:
+    """Format 1 took HyperKvasir in the order of its list, and with some stills that are now known to be unreadable."""
+    return bool(about["format_version"] == 1 and data_name == "HyperKvasir" and about["data"].endswith(data_name))
+
+
 def is_in_training_data_1(kind: str, class_folder: str) -> bool:
     """Of HyperKvasir, format 1 read only the colitis and the polyps."""
     return kind in ("", "colitis") or class_folder == "polyps"
@@ -96,6 +98,7 @@ def _recipe(fields: Fields) -> Fields:
         "preparation": preparation,
         "augmentation": _without(fields["augmentation"], *_AUGMENTATIONS),
         "logit_bias": fields["lean"],
+        "teacher": None,  # its stored grades are of views that are drawn otherwise now, so the labels teach the rest
         "start": fields.get("start") and _recipe(fields["start"]),
     }
 

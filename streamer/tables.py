@@ -21,7 +21,7 @@ _ID = "(id|no|nr|number|code|key)?"
 # The headings that each column goes by, without case, spaces or punctuation. An earlier pattern wins over a later one.
 HEADINGS = {
     "file": ("file", r"(image|video|recording|file)(file)?(name|path)?|path"),
-    "grade": (r"(readers?)?(grade|mes|mayo)(endoscopic)?(sub)?(score|grade)?", "label|score"),
+    "grade": (r"(readers?)?(grade|mes|mayo)(endoscopic)?(sub)?(score|grade)?|label|score",),
     "patient": ("patient", f"(patient|subject){_ID}", f"(participant|pat|pt|subj|usubj){_ID}|pid|mrn", f"case{_ID}"),
     "fold": ("fold|splitindex",),
     "reader": (r"(reader|rater)(id|name)?",),

@@ -100,7 +100,7 @@ class Decoder:
         self._count(stamp, self._interval_of(frame))
         self.damaged += frame.is_corrupt
         if self._b_frames:
-            self._b_frames.note(stamp, self._time_s, self._interval_s, frame.interlaced_frame)
+            self._b_frames.note(stamp, self._time_s, frame.interlaced_frame)
         return self._time_s
 
     def _count(self, stamp: float | None, interval_s: float) -> None:

@@ -1,5 +1,6 @@
 """Choose the packets that needn't be decoded: their frame won't be graded, and no other frame refers to it."""
 
+from collections import deque
 from collections.abc import Callable
 
 from av import Packet
@@ -9,7 +10,7 @@ Wanted = Callable[[float, float], bool]  # given the times of the frame before a
 # Where FFmpeg can drop a frame that nothing refers to, and the packets tell when each frame is shown.
 _REORDERING_CODECS = ("h264", "hevc", "mpeg2video")
 _STAMPED_FORMATS = ("mov", "matroska", "mpegts", "flv")
-_REORDERING_S = 1.0  # a longer step back is another clock
+_REORDERING_S = 1.0  # a longer step is another clock
 # A bad sector or a lost download leaves zeros. H.264 and HEVC never hold three in a row.
 _ZEROS, _SECTOR = bytes(16), bytes(512)
 
@@ -28,22 +29,20 @@ class BFrames:
     def __init__(self, codec: str, container_format: str, wanted: Wanted) -> None:
         self._codec, self._wanted = codec, wanted
         self._possible = codec in _REORDERING_CODECS and container_format.split(",")[0] in _STAMPED_FORMATS
-        self._latest: float | None = None  # the highest stamp among the recent packets
+        self._recent: deque[float] = deque(maxlen=32)  # the stamps of the latest packets
         self._offered: set[float] = set()  # the stamps of those that the decoder may drop
-        self._shown: tuple[float, float, float] | None = None  # the last frame's stamp, time and interval
+        self._shown: tuple[float, float] | None = None  # the last decoded frame's stamp and time
 
     def may_drop(self, packet: Packet) -> bool:
         if not self._possible or packet.pts is None or not packet.time_base:
             return False
         stamp = packet.pts * packet.time_base.numerator / packet.time_base.denominator
-        if self._latest is None or not 0 < self._latest - stamp <= _REORDERING_S:
-            self._latest = stamp
+        near = [each for each in self._recent if abs(each - stamp) <= _REORDERING_S]
+        self._recent.append(stamp)
+        if not (self._shown and near and self._shown[0] < stamp < max(near)) or stamp in near:
             return False
-        if not self._shown:
-            return False
-        shown_stamp, shown_s, interval_s = self._shown
-        time_s = shown_s + stamp - shown_stamp
-        if stamp <= shown_stamp or self._wanted(time_s - interval_s, time_s) or looks_damaged(packet, self._codec):
+        before, offset_s = max((each for each in near if each < stamp), default=self._shown[0]), self._shown[1] - self._shown[0]
+        if self._wanted(offset_s + before, offset_s + stamp) or looks_damaged(packet, self._codec):
             return False
         self._offered.add(stamp)
         return True
@@ -56,7 +55,7 @@ class BFrames:
         self._offered.difference_update(passed)
         return [each for each in passed if each < stamp - 1e-6]
 
-    def note(self, stamp: float | None, time_s: float, interval_s: float, interlaced: bool) -> None:
+    def note(self, stamp: float | None, time_s: float, interlaced: bool) -> None:
         """A decoded frame. An interlaced one may be two packets, of which neither can go alone."""
         self._possible &= not interlaced
-        self._shown = None if stamp is None else (stamp, time_s, interval_s)
+        self._shown = None if stamp is None else (stamp, time_s)

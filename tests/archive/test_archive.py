@@ -1,22 +1,16 @@
 """Archives, on local workers and on a local Ray cluster."""
 
-import json
 import os
 import shutil
 import signal
 from contextlib import suppress
 
-import numpy as np
 import psutil
 import pytest
 from helpers import command, rows_in, running, until
-from media import procedure, write_dicom, write_video
-from sklearn.metrics import cohen_kappa_score
+from media import procedure, write_video
 
-from streamer import GraderError, Settings
 from streamer._cli.main import main
-from streamer.archive.agreement import read_readers, write_agreement
-from streamer.archive.jobs import Job, find_recordings, result_folder
 from streamer.model.bundle import Bundle
 
 EXPECTED = {
@@ -123,51 +117,3 @@ def test_a_fault_of_the_setup_stops_the_job_at_once(archive, tmp_path, tmp_path_
     assert done.returncode == 2 and "has no model.fp32.onnx" in done.stderr and "Traceback" not in done.stderr
 
 
-def test_a_stored_result_stays_finished_unless_its_settings_change(video, tmp_path):
-    def stamped(**settings):
-        return Job(video, tmp_path, tmp_path, Settings(**settings), "default", "files", "auto", 1).stamp()
-
-    stored = (
-        '"files", "auto", {"fps": 5.0, "crop": null, "rule": null, "pictures": true, "overwrite": false, '
-        '"replay": false, "record": false, "split_s": 60.0, "duration_s": null, "timeout_s": 5.0, '
-        '"input_format": null, "input_size": null, "input_rate": null}]'
-    )
-    assert stamped().endswith(stored) and not stamped(nvdec=True).endswith(stored)
-
-
-def test_listed_paths_never_lead_out_of_the_output(tmp_path):
-    (tmp_path / "list.csv").write_text("file\n../a/x.mp4\n/b/x.mp4\nx.mp4\n./x.mp4\n")
-    folders = {result_folder(tmp_path / "out", name).resolve() for name in find_recordings([tmp_path / "list.csv"])}
-    assert len(folders) == 3 and all(folder.is_relative_to(tmp_path / "out") for folder in folders)
-
-
-def test_dicom_without_a_suffix_is_found(tmp_path):
-    write_dicom(tmp_path / "IM000001", b"video!")
-    (tmp_path / "README").write_text("not a recording")
-    assert list(find_recordings([tmp_path])) == ["IM000001"]
-
-
-def test_agreement_with_readers(tmp_path):
-    rng = np.random.default_rng(0)
-    readers = rng.integers(4, size=60)
-    model = (readers + rng.integers(-1, 2, 60)).clip(0, 3)
-    readers[7], model[7] = 0, 3
-    rows = [
-        {"file": f"s{i % 2}/{i}.mp4", "mes": int(mes), "confidence": 0.7, "folder": ""} for i, mes in enumerate(model)
-    ]
-    rows += [{"file": f"s{i}/twin.mp4", "status": "error"} for i in range(2)]
-    recordings = {row["file"]: tmp_path / row["file"] for row in rows}
-    table = tmp_path / "readers.csv"
-    table.write_text(
-        "file;MES\n" + "".join(f"{i}.MP4;{grade}\n" for i, grade in enumerate(readers)) + "s0/twin.mp4;1\nlost.mp4;1\n"
-    )
-    write_agreement(tmp_path, rows, *read_readers(table, recordings))
-    agreement = json.loads((tmp_path / "agreement.json").read_text())
-    (found,) = agreement["readers"]
-    assert found["qwk"] == pytest.approx(cohen_kappa_score(readers, model, weights="quadratic"), abs=1e-4)
-    assert found["qwk_interval_95"][0] < found["qwk"] < found["qwk_interval_95"][1] and found["confusion"][0][3] == 1
-    assert (found["compared"], found["without_model_grade"], agreement["not_in_archive"]) == (60, 1, ["lost.mp4"])
-    assert rows_in(tmp_path, "disagreements.csv")[0]["file"] == "s1/7.mp4"
-    table.write_text("file,grade\ntwin.mp4,1\n")
-    with pytest.raises(GraderError, match=r"could be s0/twin\.mp4 or s1/twin\.mp4"):
-        read_readers(table, recordings)

@@ -15,7 +15,7 @@ from media import procedure, write_video
 from publisher import publisher
 
 from streamer import Grader, GraderError, Settings, sample
-from streamer.sources.container import device_options
+from streamer.sources.devices import device_options
 from streamer.sources.source import Source, redact
 
 REPLAY = Settings(replay=True)
@@ -60,6 +60,7 @@ def test_each_driver_gets_its_own_options(driver, option):
         option: "uyvy422",
         "video_size": "1920x1080",
         "framerate": "59.94",
+        "fflags": "+4",
     }
 
 

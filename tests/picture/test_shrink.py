@@ -9,7 +9,7 @@ from av.filter import Graph
 from streamer import sample
 from streamer.picture.finding import box_of
 from streamer.picture.halve import halved
-from streamer.picture.shrink import Shrinker
+from streamer.picture.views import PictureFollower
 from streamer.pixels import Box
 
 DRAWING = sample.picture(3, 1.0)
@@ -22,11 +22,9 @@ def frame_of(width, height, pixel_format="yuv420p", matrix="ITU709", levels="MPE
 
 
 def assert_shrinks_to(frame, pixels, crop):
-    shrinker = Shrinker("test", crop)
-    shrinker.follow(frame, 0)
     x, y, width, height = crop
     expected = cv2.resize(pixels[y : y + height, x : x + width], (256, 256), interpolation=cv2.INTER_AREA)
-    error = shrinker.square(frame, 256).astype(int) - expected
+    error = PictureFollower("test", crop)(frame, 0).square(256).astype(int) - expected
     assert np.abs(error.mean((0, 1))).max() < 1 and np.abs(error).mean() < 2
 
 

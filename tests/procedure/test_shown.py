@@ -1,14 +1,15 @@
 """The grade that is shown for each frame, and what the views before it may change."""
 
-import json
 
 import numpy as np
 import pytest
 from helpers import likely, rows_in, write_log
 
 from streamer import GraderError, Rule, rescore
-from streamer.reports.publish import load_run
-from streamer.shown import ShownGrade
+from streamer.model.loaded import Model
+from streamer.procedure.rule import FittedRule
+from streamer.procedure.smoothing import ShownGrade
+from streamer.reports.run import StoredRun
 
 MILD, MODERATE = (0.2, 0.65, 0.14, 0.01), (0.02, 0.2, 0.68, 0.1)
 LEANS_MODERATE, LEANS_MILD = (0.08, 0.37, 0.52, 0.03), (0.05, 0.52, 0.4, 0.03)
@@ -20,7 +21,7 @@ def shown(tmp_path):
 
     def grades(script, from_s, fps=5, **rule):
         rescore(write_log(tmp_path, script, fps), Rule(**rule))
-        log = load_run(tmp_path)[0]
+        log = StoredRun(tmp_path).timeline
         return log.grades[log.readable & (log.times >= from_s)]
 
     return grades
@@ -61,7 +62,7 @@ def test_context_outlasts_a_blur_but_not_minutes_or_a_lost_feed(shown, between, 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_context_hides_nothing_severe_or_sure_and_adds_no_confidence(seed):
-    follow, alone, changed = ShownGrade(Rule()), ShownGrade(Rule(context_s=0)), 0
+    follow, alone, changed = ShownGrade(FittedRule()), ShownGrade(FittedRule(context_s=0)), 0
     times, views = random_views(seed)
     for time_s, view in zip(times, views, strict=True):
         mean = views[(times > time_s - 1 + 1e-6) & (times <= time_s)].mean(0)
@@ -76,7 +77,7 @@ def test_context_hides_nothing_severe_or_sure_and_adds_no_confidence(seed):
 
 def test_the_first_frame_has_its_own_grade():
     views = np.random.default_rng(0).dirichlet(np.full(4, 20), 200)
-    assert [ShownGrade(Rule())(0, view)[0] for view in views] == views.argmax(1).tolist()
+    assert [ShownGrade(FittedRule())(0, view)[0] for view in views] == views.argmax(1).tolist()
 
 
 def test_context_changes_the_burden_and_never_the_procedures_grade(tmp_path):
@@ -87,26 +88,21 @@ def test_context_changes_the_burden_and_never_the_procedures_grade(tmp_path):
         assert getattr(report, key) == getattr(alone, key)
 
 
-def test_a_run_that_was_rescored_without_a_context_keeps_its_grades(tmp_path):
-    write_log(tmp_path, [(30, MILD), (5, LEANS_MODERATE)], rescored_rule={"smooth_s": 0.1})
-    assert rescore(tmp_path).seconds_per_grade == [0, 30, 5, 0]
-
-
 def test_a_run_logs_the_grades_that_a_rescore_gives(grader, video, tmp_path, monkeypatch):
     views = iter(np.repeat([MILD, LEANS_MODERATE], [20, 1000], 0))
 
-    def classify(backend, samples):
-        for sample in samples:
-            sample.probabilities = None if sample.prepared is None else next(views)
+    def predict(model, squares, real=Model.predict):
+        return real(model, squares)._replace(probabilities=np.array([next(views) for _ in squares]))
 
-    monkeypatch.setattr("streamer.pipeline.classify", classify)
+    monkeypatch.setattr(Model, "predict", predict)
+    monkeypatch.setattr(grader._model, "threads", 1)
     readings = []
     grader.analyse(video, tmp_path, on_frame=readings.append)
     logged = [int(row["grade"] or -1) for row in rows_in(tmp_path)]
     last = [reading for reading in readings if reading.grade is not None][-1]
     assert (last.grade, last.confidence, last.probabilities) == (1, 0.37, LEANS_MODERATE)
-    rescore(tmp_path, Rule(**json.loads((tmp_path / "run.json").read_text())["rule"]))
-    assert load_run(tmp_path)[0].grades.tolist() == logged
+    rescore(tmp_path, Rule())
+    assert StoredRun(tmp_path).timeline.grades.tolist() == logged
 
 
 @pytest.mark.parametrize("seconds", [-1, float("inf"), float("nan")])

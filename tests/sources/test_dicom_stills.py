@@ -62,7 +62,7 @@ def test_every_usual_encoding_gets_the_pictures_own_grade(grader, tmp_path):
 @pytest.mark.parametrize(
     ("write", "cause"),
     [
-        (lambda path: write_plain(path, PICTURE[..., 0].copy(), "MONOCHROME2"), "no 8-bit colour picture"),
+        (lambda path: write_plain(path, PICTURE[..., 0].copy(), "MONOCHROME2"), "no colour picture"),
         (lambda path: write_jpeg(path, Rows=60000, Columns=60000), "above the limit of 8K"),
         (lambda path: write_jpeg(path, Rows=200), "unreadable DICOM picture"),
         (lambda path: path.write_bytes(write_plain(path).read_bytes()[:90000]), "unreadable DICOM picture"),

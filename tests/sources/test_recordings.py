@@ -213,7 +213,7 @@ def test_one_unchanging_view_is_ungradable(index, reason, grader, tmp_path):
         ("empty.mp4", lambda path, video: path.touch(), "empty"),
         ("text.mp4", lambda path, video: path.write_text("not a video\n" * 100), "not a video"),
         ("no-index.mp4", lambda path, video: path.write_bytes(video.read_bytes()[:50000]), "without a usable index"),
-        ("still.png", lambda path, video: cv2.imwrite(path, procedure()[20]), "--images"),
+        ("still.png", lambda path, video: cv2.imwrite(path, procedure()[20]), "grade_folder"),
         (
             "wide.mkv",
             lambda path, video: write_video(path, [np.zeros((64, 8200, 3), np.uint8)]),

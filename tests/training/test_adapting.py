@@ -9,18 +9,19 @@ import pytest
 from helpers import rows_in
 from media import write_video
 
-from streamer import Grader, GraderError, Rule, sample
+from streamer import Grader, GraderError, sample
 from streamer.model.bundle import Bundle
+from streamer.procedure.rule import FittedRule
 from trainer.__main__ import main
-from trainer.adapt.cases import Case, read_case
+from trainer.adapt.cases import Case, read_cases
 from trainer.adapt.correction import Correction
 from trainer.adapt.grading import PARTS, Grading, fit, held_out, splits
-from trainer.adapt.site import advice, compare
-from trainer.data.stills import Still
+from trainer.adapt.site import advice, compare, lowered
 from trainer.data.layouts import load_data
+from trainer.data.stills import Still
 from trainer.models.weights import load_network
 
-START = Grading({"temperature": 1.0, "bias": [0, 0, 0, 0]}, Rule(), Correction(np.zeros((4, 9)), np.zeros(4)))
+START = Grading({"temperature": 1.0, "bias": [0, 0, 0, 0]}, FittedRule(), Correction(np.zeros((4, 9)), np.zeros(4)))
 
 
 def adapt(folder, graded):
@@ -73,22 +74,21 @@ def test_adapting_to_a_site_that_grades_otherwise(stills, tmp_path, capsys):
 def test_a_few_stills_without_severe_ones_give_a_warning_and_keep_the_severe_grade(stills, tmp_path, capsys):
     site = adapt(tmp_path, [(path, grade) for grade in (0, 1) for path in sorted(stills.glob(f"Mayo {grade}/*"))])
     assert "(MES 2: 0, MES 3: 0)" in capsys.readouterr().out
-    assert "scene" in Bundle.load(site).outputs
+    assert Bundle.load(site).has_gate
     severe = stills / "Mayo 3" / "UC_patient_0_3.bmp"
     assert Grader(site).grade_still(severe).grade == Grader().grade_still(severe).grade == 3
 
 
 def test_the_saved_bundle_grades_as_the_fit_on_every_case(stills, tmp_path, monkeypatch):
     fits = []
-    monkeypatch.setattr("trainer.adapt.fit", lambda *given: fits.append(fit(*given)) or fits[-1])
+    monkeypatch.setattr("trainer.adapt.site.fit", lambda *given: fits.append(fit(*given)) or fits[-1])
     sources = load_data(stills).stills
-    grader = Grader(adapt(tmp_path, [(source.path, min(int(source.grade) + 1, 3)) for source in sources]))
+    grader = Grader(adapt(tmp_path, [(source.path, min(int(source.grade) + 1, 3)) for source in sources]), "onnx-fp32")
     network = load_network(start := Bundle.load())[0]
     figures = Bundle.load(tmp_path / "site").figures
     assert figures["fitted_on"] == figures["after"]["stills"]["count"] == len(sources)
-    for source in sources[::5]:
-        expected = fits[0](read_case(source, network, start.preparation))
-        assert grader.grade_still(source.path).probabilities == pytest.approx(expected, abs=0.01)
+    for each in read_cases(sources[::5], start, network)[0]:
+        assert grader.grade_still(each.source.path).probabilities == pytest.approx(fits[0](each), abs=0.01)
 
 
 @pytest.mark.parametrize(("shift", "count"), [(-0.8, 12), (0.8, 9)])
@@ -143,16 +143,23 @@ def test_a_change_is_called_real_only_on_enough_patients(count, verdict):
     rng = np.random.default_rng(0)
     after = fit(cases(rng, [9] * 4, 1), START)
     unseen = cases(rng, [count] * 4, 1)
-    [better] = advice({"patients_by_grade": [9] * 4, **compare(unseen, START, after)})
+    [better] = advice({"rejected": [], "patients_by_grade": [9] * 4, **compare(unseen, START, after)})
     assert verdict in better
-    assert "lowered the QWK" in list(advice({"patients_by_grade": [9] * 4, **compare(unseen, after, START)}))[-1]
+    assert lowered(compare(unseen, after, START), "stills") == "QWK"
 
 
 def test_a_sample_of_one_grade_that_got_worse_is_not_recommended():
     rng = np.random.default_rng(0)
     too_high = replace(START, correction=Correction(np.zeros((4, 9)), np.array([0, 5, 0, 0])))
-    results = {"patients_by_grade": [9] * 4, **compare(cases(rng, [40]), START, too_high)}
-    assert "lowered the accuracy" in list(advice(results))[-1]
+    assert lowered(compare(cases(rng, [40]), START, too_high), "stills") == "accuracy"
+
+
+def test_a_fit_that_scores_worse_is_not_handed_over(stills, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("trainer.adapt.site.held_out", lambda *_: lambda case: np.eye(4)[0])
+    monkeypatch.setattr("trainer._cli.learning._export", lambda *_: None)
+    site, start = Bundle.load(adapt(tmp_path, [(each.path, int(each.grade)) for each in load_data(stills).stills])), Bundle.load()
+    assert site.identity() == start.identity() and site.rule == start.rule
+    assert "grades as the original does" in capsys.readouterr().out
 
 
 def test_the_smallest_sample_is_taken_and_the_files_left_out_of_it_are_named(stills, tmp_path, capsys):

@@ -14,8 +14,7 @@ from trainer.__main__ import main
 from trainer.augment.degrade import defocus
 from trainer.data.stills import Still
 from trainer.evaluation import cautions
-from trainer.evaluation.folds import summarise
-from trainer.evaluation.predict import Predictions
+from trainer.evaluation.predictions import Predictions, summarise
 
 
 def graded(counts, patients=100):

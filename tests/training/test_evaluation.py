@@ -3,10 +3,12 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from streamer.procedure.rule import Frames, Rule, judge
+from streamer.procedure.rule import SURE, FittedRule, judge
+from streamer.procedure.timeline import Looks
 from trainer.evaluation.calibrate import calibrated, calibration_error, fit_temperature
+from trainer.evaluation.levels import fit_rule, procedures_to_fit
 from trainer.evaluation.metrics import figures, intervals
-from trainer.evaluation.simulate import PATCH_S, STEP_S, Procedure, compare_rules, fit_rule, simulate
+from trainer.evaluation.simulate import STEP_S, Procedure, compare_rules, simulate
 from trainer.models.familiarity import Familiarity
 
 
@@ -58,11 +60,11 @@ def test_only_lingering_views_outlast_a_patch():
     probabilities = np.random.default_rng(0).dirichlet(np.ones(4), 40_000)
     predictions = probabilities, np.arange(40_000) % 4
     brief, lingering = (
-        np.diff(np.flatnonzero(np.diff(simulate(*predictions, 1, (40,), lingering=each)[0].frames.probabilities[:, 0])))
+        np.diff(np.flatnonzero(np.diff(next(simulate(*predictions, 1, (40,), lingering=each)).looks.probabilities[:, 0])))
         * STEP_S
         for each in (False, True)
     )
-    assert (brief.min(), brief.max()) == (1, 4) and 0.04 < (lingering > PATCH_S).mean() < 0.1
+    assert (brief.min(), brief.max()) == (1, 4) and 0.04 < (lingering > 5).mean() < 0.1
     assert lingering.mean() == pytest.approx(brief.mean(), rel=0.1)
 
 
@@ -70,24 +72,23 @@ def test_simulated_errors_defeat_the_maximum_and_the_mean_but_not_the_rule():
     rng, grades = np.random.default_rng(0), np.arange(800) % 4
     seen = grades + 0.3 * rng.standard_normal(800)
     predictions = softmax(-4 * (seen[:, None] - np.arange(4)) ** 2, 1), grades
-    rule = fit_rule(simulate(*predictions, 4, (2, 10), seed=1), Rule())
+    rule = fit_rule(procedures_to_fit(predictions[0][:, None], grades, 4), FittedRule())
     rows = {(row["case"], row["minutes"]): row for row in compare_rules(simulate(*predictions, 10, (2, 40)), rule)}
     for minutes in (2, 40):
-        assert rows["MES 1", minutes]["too high"] <= 0.1
-        assert rows["MES 0 with a severe patch", minutes]["sustained"] >= 0.8
-        assert rows["MES 1 with a severe patch", minutes]["worst part shown"] >= 0.9
-    assert rows["MES 1", 40]["max"] == rows["MES 0 with a severe patch", 40]["mean"] == 0
+        assert rows["MES 1", minutes]["too high"] <= 0.1 and rows["MES 1", minutes]["reader asked"] <= 0.2
+        assert rows["MES 0 with 30 s of MES 3", minutes]["sustained"] == 1
+    assert rows["MES 1", 40]["max"] == rows["MES 0 with 30 s of MES 3", 40]["mean"] == 0
+    assert (np.diff(rule.levels, axis=0) <= 0).all() and (np.array(rule.levels[0]) <= SURE).all()
 
 
-def test_a_fitted_rule_counts_a_patch_that_the_start_only_shows():
-    healthy, moderate, severe = (0.9, 0.08, 0.01, 0.01), (0.05, 0.2, 0.7, 0.05), (0.005, 0.025, 0.39, 0.58)
+def test_a_fitted_rule_counts_a_patch_that_the_start_misses():
+    healthy, moderate, severe = (0.9, 0.08, 0.01, 0.01), (0.02, 0.08, 0.85, 0.05), (0.005, 0.025, 0.39, 0.58)
 
     def procedure(middle, grade):
         rows = np.repeat([healthy, moderate, middle, moderate, healthy], [120, 15, 5, 15, 120], 0)
-        return Procedure(Frames(np.arange(275.0), np.ones(275), rows), grade)
+        return Procedure(Looks(np.arange(275.0), np.ones(275), rows), grade)
 
-    procedures = [procedure(moderate, 2), procedure(severe, 3)]
-    assert [judge(each.frames, Rule()).mes for each in procedures] == [2, 2]
-    fitted = fit_rule(procedures * 3, Rule())
-    assert [judge(each.frames, fitted).mes for each in procedures] == [2, 3]
-    assert fit_rule([procedure(moderate, 2.5), procedure(severe, 3)] * 3, Rule()) == Rule()  # "2-3" is on neither side
+    procedures, start = [procedure(moderate, 2), procedure(severe, 3)], FittedRule()
+    assert [judge(each.looks, start).mes for each in procedures] == [2, 2]
+    assert [judge(each.looks, fit_rule(procedures * 3, start)).mes for each in procedures] == [2, 3]
+    assert fit_rule([procedure(moderate, 2.5), procedure(severe, 3)] * 3, start) == start  # "2-3" is on neither side

@@ -75,7 +75,7 @@ def test_every_model_trains_all_its_weights_and_explains_itself(name, options, o
     model, images = create_model(name, **options), torch.randn(2, 3, 64, 64)
     trained = model.train()(images)
     assert set(trained) == outputs
-    losses.total_loss(trained, torch.tensor([0, 1.5]), F.cross_entropy, dict.fromkeys(outputs, 1)).backward()
+    losses.total_loss(trained, {"grade": torch.tensor([0, 1.5])}, F.cross_entropy, dict.fromkeys(outputs, 1)).backward()
     assert all(parameter.grad is not None for parameter in model.parameters())
     logits = model.eval()(images)
     assert logits.shape == (2, 4)
@@ -166,9 +166,11 @@ def test_cdw_ce_by_hand_and_with_a_soft_label():
 def test_focal_and_lmf_extend_cross_entropy():
     logits, targets, counts = torch.randn(8, 4), torch.eye(4).repeat(2, 1), torch.tensor([256.0, 16, 16, 1])
     plain = F.cross_entropy(logits, targets)
-    assert losses.focal(logits, targets, 0) == pytest.approx(plain) and losses.focal(logits, targets, 2) < plain
+    weighted = F.cross_entropy(logits, targets, counts.sum() / 4 / counts)
+    assert losses.focal(logits, targets, torch.ones(4), 0) == pytest.approx(plain)
+    assert losses.focal(logits, targets, counts, 1.5) < losses.focal(logits, targets, counts, 0) == pytest.approx(weighted)
     ldam = F.cross_entropy(logits - targets * torch.tensor([0.125, 0.25, 0.25, 0.5]), targets)
-    assert losses.lmf(logits, targets, counts, 0, 0.5) == pytest.approx((ldam + plain) / 2)
+    assert losses.criterion(Loss(name="lmf", gamma=0), counts)(logits, targets) == pytest.approx(1.5 * ldam + weighted)
 
 
 @pytest.mark.parametrize("name", ["ce", "cdw_ce", "focal", "lmf"])

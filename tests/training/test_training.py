@@ -2,11 +2,14 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
 from helpers import command, free_port, running, until
 from PIL import Image, ImageFilter
+from sklearn.datasets import load_sample_images
 
 from streamer import Grader, GraderError, Rule, rescore
 from streamer.model.bundle import Bundle
@@ -107,6 +110,32 @@ def test_a_killed_run_resumes_to_the_same_weights(options, trained, tmp_path):
     torch.testing.assert_close(weights(tmp_path)["average"], weights(trained)["average"], rtol=0, atol=0)
 
 
+def test_a_start_that_failed_does_not_block_its_folder(options, tmp_path, capsys):
+    words = [*options, "--out", str(tmp_path), "--folds", "0", "--no-bundle", "--set", "max_steps=1"]
+    assert main([*words, "--set", "model.name=no_such_model"]) == 2 and "unknown model" in capsys.readouterr().err
+    assert main(words) == 0
+
+
+def test_the_default_recipe_gets_a_gate_from_photographs_and_teaches_another_model(options, stills, tmp_path):
+    (tmp_path / "photographs").mkdir()
+    for index, photograph in enumerate(load_sample_images().images * 3):
+        Image.fromarray(photograph).save(tmp_path / "photographs" / f"{index}.jpg")
+    small = "model.pretrained=false max_steps=3 preparation.size=64 augmentation.side=64 shifts=false refit=false"
+    words = ["--data", str(stills), "--folds", "0", *(f"--set={change}" for change in small.split())]
+    assert main([*words, "--photographs", str(tmp_path / "photographs"), "--out", str(tmp_path / "gated")]) == 0
+    model = Grader(bundle := tmp_path / "gated" / "bundle").model
+    assert Bundle.load(bundle).has_gate and model["gate"] == model["id"]
+    teacher = ["--set", f"teacher={{model='', bundle={json.dumps(str(bundle))}}}", "--set", "preparation={size=48}"]
+    assert main([*options, *teacher, "--set=max_steps=2", "--folds", "0", "--no-bundle", "--out", str(tmp_path / "taught")]) == 0
+    assert (tmp_path / "taught" / "fold_0" / "teacher.safetensors").exists()
+
+
+def test_evaluating_needs_no_torch(stills, tmp_path):
+    program = "import sys; from trainer.__main__ import main; sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program, "evaluate", "--data", stills, "--out", tmp_path], check=True)
+    assert json.loads((tmp_path / "metrics.json").read_text())["pooled"]["accuracy"] > 0.9
+
+
 def test_another_recipe_does_not_continue_a_run(options, trained, capsys):
     assert main([*options, "--out", str(trained), "--set", "epochs=7"]) == 2
     assert "another recipe" in capsys.readouterr().err
@@ -140,7 +169,7 @@ def test_an_anchor_mixes_in_its_phase_once_however_often_a_run_is_continued(opti
     phases = [f"start={json.dumps(options[3])}", f"start.start={json.dumps(options[3])}", *to]
     phases += [f"{phase}epochs=1" for phase in ("", "start.", "start.start.")]
     plain, anchored = (load_recipe(options[3], [*phases, f"anchor={share}"]) for share in (0, 0.25))
-    data, accelerator = load_data(stills).stills, make_accelerator("no")
+    data, accelerator = load_data(stills).stills, make_accelerator()
     earlier = plain.start if to else plain.start.start
     mixed, again, last, first = (
         fit(recipe, data, tmp_path / folder, accelerator).state_dict()
@@ -182,8 +211,8 @@ def test_two_processes_take_the_step_that_one_takes(taught, options, tmp_path):
 
 def test_processes_wait_for_hours_while_the_first_works_alone(tmp_path):
     (script := tmp_path / "wait.py").write_text(
-        "import torch, trainer.loop\n"
-        "device = trainer.loop.make_accelerator('no').device\n"
+        "import torch, trainer.training.loop\n"
+        "device = trainer.training.loop.make_accelerator().device\n"
         "print('seconds:', torch.distributed.group.WORLD._get_backend(device).options._timeout.total_seconds())\n"
     )
     launch = ["--nproc-per-node", 2, "--master-addr", "127.0.0.1", "--master-port", free_port()]

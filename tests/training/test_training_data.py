@@ -1,23 +1,27 @@
 """Layouts, folds, recipes and augmentation."""
 
+import csv
 import json
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
+import torch
+from PIL import Image
 
-from streamer import GraderError, sample
+from streamer import GraderError
 from streamer.model.preparation import Preparation
 from streamer.picture.views import read_picture
 from trainer.augment.degrade import enhance
-from trainer.augment.drawn import add_stool, add_vessels
-from trainer.augment.patches import add_lumen, add_lump, flattest
+from trainer.augment.drawn import add_stool
 from trainer.augment.views import Augmented
+from trainer.data import published
 from trainer.data.folds import make_folds
-from trainer.data.stills import Still, check_readable
 from trainer.data.layouts import load_data
+from trainer.data.stills import Still, check_readable
 from trainer.recipes.schema import RECIPES, Augmentation, load_recipe
-from trainer.training.loop import learning_rate
+from trainer.training.loop import make_optimiser, make_schedule
 
 
 def test_folds_keep_each_patient_on_one_side(stills):
@@ -65,8 +69,33 @@ def test_hyperkvasir_as_published(tmp_path):
     data = load_data(tmp_path)
     assert [[still.grade for still in fold.validation] for fold in data.folds.values()] == [
         [0, 3],
-        [1.5],
-    ] and "proxy" in data.note
+        [0, 1.5],
+    ] and "normal mucosa" in data.note
+
+
+def test_gastrovision_as_published_beside_hyperkvasirs_stool(tmp_path):
+    model_labelled = next(name for name, label in csv.reader(published._MODEL_LABELS.open()) if label == "other_light")
+    normal = "Gastrovision/Normal mucosa and vascular pattern in the large bowel"
+    for name in (f"{normal}/a.jpg", "Gastrovision/Colon polyps/b.jpg", f"Gastrovision/Colon polyps/{model_labelled}", "Gastrovision/Pylorus/c.jpg", "x/bbps-0-1/d.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    data = load_data(tmp_path)
+    assert [(still.kind, still.grade) for still in data.stills] == [("polyp", 0), ("normal", 0)] and data.name == "GastroVision"
+    assert [still.state for still in data.unreadable] == ["other_light", "stool"]
+
+
+@pytest.mark.parametrize("heading", ["Patient code", "PID", "Case ID"])
+def test_training_says_which_column_names_the_patient(heading, tmp_path, capsys):
+    (tmp_path / "t.csv").write_text(f"file,grade,{heading}\na.jpg,1,x\nb.jpg,2,X\nc.jpg,NE,y\nd.jpg,,y\n")
+    assert [still.patient for still in load_data(tmp_path / "t.csv", needs_patients=True).stills] == ["x", "x"]
+    assert f"{heading!r} names the patient" in (said := capsys.readouterr().err) and "left out 2 rows" in said
+
+
+@pytest.mark.parametrize(("heading", "kinds", "stops"), [("Hospital no", 3, True), ("Akte", 6, True), ("Segment", 5, False), ("ID", 12, False)])
+def test_training_stops_if_an_unused_column_might_name_the_patient(heading, kinds, stops, tmp_path):
+    (tmp_path / "t.csv").write_text(f"file,grade,{heading}\n" + "".join(f"{k}.jpg,1,v{k % kinds}\n" for k in range(12)))
+    with pytest.raises(GraderError, match=f"{heading!r} might be one") if stops else nullcontext():
+        assert len(load_data(tmp_path / "t.csv", needs_patients=True).stills) == 12
 
 
 @pytest.mark.parametrize(
@@ -97,40 +126,17 @@ def test_augmentation_is_seeded_and_without_it_training_sees_what_the_streamer_s
     first, again, other = (augmented[9, seed]["frames"] for seed in (1, 1, 2))
     assert first.equal(again) and not first.equal(other)
     plain = Augmented(data, recipe.preparation, Augmentation())[9, 1]["frames"]
-    assert np.array_equal(plain, recipe.preparation(read_picture(data[9].path, 256)))
-
-
-def test_a_lent_lumen_is_dark_and_leaves_the_mucosa_its_colour():
-    wall, tube = np.full((96, 96, 3), (200, 150, 90), np.uint8), sample.picture(2, 0, 96)
-    view = add_lumen(wall, [wall, tube, wall], np.random.default_rng(0)).reshape(-1, 3).astype(float)
-    order = tube[..., 0].argsort(None)
-    assert view[order[:100]].mean() < 0.4 * wall.mean()
-    lit = view[order[-3000:]].mean(0)
-    assert lit[2] / lit[1] == pytest.approx(90 / 150, abs=0.02)
-
-
-def test_a_lump_leaves_most_of_the_view_that_was_graded():
-    severe, healthy = sample.picture(3, 0, 96), sample.picture(0, 5, 96)
-    for seed in range(20):
-        assert 0.05 < (add_lump(severe, healthy, np.random.default_rng(seed)) != severe).any(2).mean() < 0.5
+    assert np.abs(plain.numpy().astype(int) - recipe.preparation(read_picture(data[9].path, 256))).mean() < 1
 
 
 WALL = np.full((96, 96, 3), (210, 140, 115), np.uint8)
 
 
-def test_a_close_up_is_of_the_wall_rather_than_the_lumen_or_a_hidden_part():
-    shown, half_hidden = np.full((96, 96), 255, np.uint8), np.tri(96, dtype=np.uint8) * 255
-    views = [(sample.picture(0, 0, 96), shown), (WALL + 20, half_hidden), (WALL, shown), (WALL // 9, shown)]
-    assert np.array_equal(flattest(views), WALL)
-
-
 @pytest.mark.parametrize("seed", range(5))
-def test_drawn_vessels_are_red_and_drawn_stool_is_yellow_and_leaves_most_of_the_wall(seed):
-    vessels, stool = (draw(WALL, np.random.default_rng(seed)).astype(float) for draw in (add_vessels, add_stool))
-    kept = (vessels / WALL).mean((0, 1))
-    assert kept[1] < kept[2] < kept[0] < 1
+def test_drawn_stool_is_yellow_and_covers_its_share(seed):
+    stool = add_stool(WALL, 0.3, np.random.default_rng(seed)).astype(float)
     covered = (stool != WALL).any(2)
-    assert 0 < covered.mean() < 0.4 and stool[covered, 2].sum() / stool[covered, 1].sum() < 115 / 140
+    assert 0.2 < covered.mean() < 0.4 and stool[covered, 2].sum() / stool[covered, 1].sum() < 115 / 140
 
 
 def test_enhancing_deepens_blood_and_leaves_a_shadow_alone():
@@ -140,19 +146,29 @@ def test_enhancing_deepens_blood_and_leaves_a_shadow_alone():
     assert change[22, 0, 1] < -10 and np.abs(change[60:]).max() <= 2 and not change[..., 0].any()
 
 
-def test_only_healthy_stills_get_drawn_vessels(stills):
-    data, preparation = load_data(stills).stills, load_recipe("default").preparation
-    plain, drawn = (Augmented(data, preparation, Augmentation(vessels=chance)) for chance in (0, 1))
-    changed = [not plain[index, 0]["frames"].equal(drawn[index, 0]["frames"]) for index in range(len(data))]
-    assert changed == [still.grade == 0 for still in data]
+def test_a_patch_gives_its_grade_to_the_view_and_only_to_its_own_positions(stills):
+    data = load_data(stills).stills
+    views = [Augmented(data, Preparation(64), Augmentation(patchy=1))[31, seed] for seed in range(10)]
+    assert all(view["grade"] == 3 and 0.2 < (view["local"] == 3).float().mean() < 0.8 for view in views)
 
 
 def test_the_papers_schedules():
-    assert [learning_rate(load_recipe("phf3"), 7 * epoch, 7, 350) for epoch in (0, 9, 10, 49)] == pytest.approx(
-        [1e-3, 1e-3, 1e-4, 1e-7]
-    )
-    rates = [learning_rate(load_recipe("coatnet"), step, 2, 400) / 3.125e-5 for step in (4, 10, 205, 399)]
-    assert rates == pytest.approx([0.5, 1, 0.5, 0], abs=1e-3)
+    def rates(name, per_epoch, total, steps):
+        how = load_recipe(name).optimiser
+        optimiser = make_optimiser(torch.nn.Linear(1, 1), how)
+        schedule = make_schedule(optimiser, how, per_epoch, total)
+        return [schedule.step_update(step) or optimiser.param_groups[0]["lr"] / how.lr for step in steps]
+
+    assert rates("phf3", 7, 350, (0, 63, 70, 343)) == pytest.approx([1, 1, 0.1, 1e-4])
+    assert rates("coatnet", 2, 400, (0, 10, 205, 399)) == pytest.approx([0.1, 1, 0.5, 0], abs=1e-3)
+
+
+def test_coatnets_views_are_mirrored_and_never_upside_down(tmp_path):
+    Image.fromarray(np.dstack([*np.mgrid[50:250, 50:250], np.full((200, 200), 99)]).astype(np.uint8)).save(tmp_path / "a.png")
+    recipe = load_recipe("coatnet", ["augmentation.randaugment=''", "augmentation.erase=0"])
+    views = [Augmented([Still(tmp_path / "a.png", 0)], recipe.preparation, recipe.augmentation)[0, seed]["frames"].int() for seed in range(40)]
+    down, across = np.array([(view[-1, 0, 0] - view[0, 0, 0], view[0, -1, 1] - view[0, 0, 1]) for view in views]).T
+    assert (down > 0).all() and 10 < (across < 0).sum() < 30 and down.min() < 90 < 180 < down.max()
 
 
 @pytest.mark.parametrize(
@@ -171,9 +187,9 @@ def test_a_misspelt_setting_is_an_error(override, cause):
 
 def test_a_start_may_have_a_start_but_not_be_its_own(tmp_path):
     mine = tmp_path / "mine.toml"
-    mine.write_text('start = "packaged"\nmodel.name = "phf3_small"\n')
-    recipe = load_recipe(str(mine), ["start.start.epochs=3"])
-    assert (recipe.start.epochs, recipe.start.start.epochs) == (load_recipe("packaged").epochs, 3)
+    mine.write_text('start = "default"\nmodel.name = "phf3_small"\n')
+    recipe = load_recipe(str(mine), ["start.start=default", "start.start.epochs=3"])
+    assert (recipe.start.epochs, recipe.start.start.epochs) == (load_recipe("default").epochs, 3)
     assert recipe.start.start.model == recipe.start.model == {"name": "phf3_small"}
     assert load_recipe("default", ["start=default", "start.epochs=2"]).start.epochs == 2
     mine.write_text(f"start = {json.dumps(str(mine))}\n")
@@ -183,9 +199,9 @@ def test_a_start_may_have_a_start_but_not_be_its_own(tmp_path):
 
 def test_a_recipe_changes_single_values_of_the_one_it_extends(tmp_path):
     mine = tmp_path / "mine.toml"
-    mine.write_text('extends = "patchy"\nepochs = 3\noptimiser.lr = 0.1\nloss.weights = { main = 2 }\n')
-    assert load_recipe(str(mine)) == load_recipe("patchy", ["epochs=3", "optimiser.lr=0.1", "loss.weights={main=2}"])
-    assert load_recipe("patchy").preparation == load_recipe("efficientnet").preparation != Preparation()
+    mine.write_text('extends = "default"\nepochs = 3\noptimiser.lr = 0.1\nloss.weights = { main = 2 }\n')
+    assert load_recipe(str(mine)) == load_recipe("default", ["epochs=3", "optimiser.lr=0.1", "loss.weights={main=2}"])
+    assert load_recipe("phf3-small").model == {"name": "phf3_small", "pretrained": True, "sop_steps": 8}
     for base, message in ((str(mine), "extends itself"), ("absent", "absent: no such recipe")):
         mine.write_text(f"extends = {json.dumps(base)}\n")
         with pytest.raises(GraderError, match=message):

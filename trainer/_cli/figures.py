@@ -10,6 +10,7 @@ from tabulate import tabulate
 from streamer.model.bundle import MANIFEST, Bundle
 from streamer.model.loaded import Model
 from streamer.procedure.rule import FittedRule
+from trainer.augment.degrade import SHIFTS
 from trainer.data.layouts import load_data
 from trainer.data.stills import check_readable
 from trainer.evaluation import cautions, folds, runs
@@ -21,8 +22,9 @@ from trainer.recipes.schema import Recipe
 
 
 def evaluate(arguments: Namespace) -> None:
-    model, data = Model(arguments.model), load_data(arguments.data)
+    data = load_data(arguments.data)
     check_readable(stills := data.test or data.stills)
+    model = Model(arguments.model, frames=len(stills) * (1 + len(SHIFTS)))
     measured, found = evaluate_bundle(model, stills)
     results = {"part": "test" if data.test else "given", **measured}
     note = f"{data.note} Stills that the model was trained on say nothing about it."

@@ -1,5 +1,6 @@
 """The commands that need the networks themselves."""
 
+import os
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 import torch
 from accelerate import PartialState
 
-from streamer import migrations
 from streamer.errors import GraderError
 from streamer.files import read_json, write_json
 from streamer.machine import cores
@@ -96,7 +96,7 @@ def explain(arguments: Namespace) -> None:
 
 
 def _workers(arguments: Namespace) -> int:
-    return min(8, cores()) * torch.cuda.is_available() if arguments.workers is None else max(arguments.workers, 0)
+    return min(32, max(cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 1)) * torch.cuda.is_available() if arguments.workers is None else max(arguments.workers, 0)
 
 
 def _export(bundle: Bundle, stills: Sequence[Still]) -> None:
@@ -118,8 +118,7 @@ def _data(arguments: Namespace) -> Data:
 
 
 def _recipe_and_data(arguments: Namespace, out: Path, data: Data, *changes: str) -> tuple[Recipe, Data]:
-    packaged = arguments.recipe in migrations.RECIPES_1
-    if packaged and (stored := run.as_stored(out, None, data)):
+    if stored := run.as_stored(out, data):
         print(f"{out} holds a run of an earlier release, which goes on with the recipe that it stored.")
         return stored
     recipe = load_recipe(
@@ -127,4 +126,4 @@ def _recipe_and_data(arguments: Namespace, out: Path, data: Data, *changes: str)
     )
     if recipe.model.get("gate") and not arguments.photographs:
         raise GraderError("a model with a gate needs --photographs, or it would let a room pass for the bowel")
-    return run.as_stored(out, recipe, data) or (recipe, data)
+    return recipe, data

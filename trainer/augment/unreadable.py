@@ -10,6 +10,7 @@ import numpy as np
 from streamer.pixels import Pixels, resize
 
 from . import degrade, drawn
+from .faces import draw_face
 from .patches import random_part
 from .scopes import fringe
 
@@ -35,14 +36,15 @@ def red_out(view: Pixels, rng: np.random.Generator) -> Pixels:
     """The lens against the wall, or a fold so near that it hides most of the view."""
     side = len(view)
     shading = cv2.resize(degrade.defocus(resize(view, 32, 32), rng.uniform(2, 6)), (side, side)).astype(np.float32)
-    green = rng.uniform(0.1, 0.7)
+    green = rng.uniform(0.1, 0.85)
     colour = rng.uniform(90, 330) * np.array([1, green, green * rng.uniform(0.2, 0.9)])
     relief = max(rng.uniform(-0.2, 0.9), 0)
     wall = (colour + relief * (shading - shading.mean((0, 1)))).clip(0, 255).astype(np.uint8)
-    if rng.random() < 0.7:
+    if rng.random() < 0.55:
         return wall
     cover = cv2.blur(cv2.dilate(random_part(side, rng), np.ones((side // 3, side // 3), np.uint8)), (9, 9))
-    return cv2.blendLinear(wall, view, cover, 1 - cover)
+    shadowed = degrade.tone(view, [rng.uniform(0.2, 1)] * 3)  # the exposure follows the wall
+    return fringe(cv2.blendLinear(wall, shadowed, cover, 1 - cover), *rng.uniform(-6, 6, 2) * rng.integers(2))
 
 
 def other_light(view: Pixels, rng: np.random.Generator) -> Pixels:
@@ -93,17 +95,22 @@ def _through_an_aperture(view: Pixels, radius: float) -> Pixels:
 
 def towards_mucosa(photograph: Pixels, rng: np.random.Generator) -> Pixels:
     """In the colours of skin or of a warm light, so that colour alone doesn't tell a room from the bowel."""
+    if rng.random() < 0.5:  # as blood colours tissue: redder where it is darker
+        grey = cv2.cvtColor(cv2.cvtColor(photograph, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+        levels = (np.arange(256)[:, None, None] / 255) ** (0.8 * rng.uniform(1.1, 1.8) ** np.array([0, 1, 1.1]))
+        kept = rng.uniform(0, 0.5)
+        photograph = cv2.addWeighted(cv2.LUT(grey, (255 * levels).astype(np.uint8)), 1 - kept, photograph, kept, 0)
     gains = (np.array([168, 104, 84]) / np.maximum(photograph.mean((0, 1)), 1)) ** rng.uniform(0.3, 1)
-    return degrade.tone(degrade.tint(photograph, rng.uniform(0.3, 1)), gains.clip(0.3, 3).tolist())
+    return degrade.tone(degrade.tint(photograph, rng.uniform(0.5, 1)), gains.clip(0.3, 3).tolist())
 
 
 # For each state: its share of the examples, the most of those that are real ones, and how the others are drawn.
-EXAMPLES: dict[str, tuple[float, float, Callable[[Pixels, np.random.Generator], Pixels] | None]] = {
-    "blur": (0.23, 0.05, blur),
-    "red_out": (0.06, 0.2, red_out),
-    "stool": (0.26, 0.75, lambda view, rng: drawn.add_stool(view, rng.uniform(0.7, 1), rng)),
-    "dye": (0.08, 0.6, drawn.add_dye),
-    "other_light": (0.11, 0.5, other_light),
-    "not_endoscope": (0.23, 1.0, None),
+EXAMPLES: dict[str, tuple[float, float, Callable[[Pixels, np.random.Generator], Pixels]]] = {
+    "blur": (0.21, 0.05, blur),
+    "red_out": (0.08, 0.15, red_out),
+    "stool": (0.23, 0.75, lambda view, rng: drawn.add_stool(view, rng.uniform(0.7, 1), rng)),
+    "dye": (0.07, 0.6, drawn.add_dye),
+    "other_light": (0.09, 0.5, other_light),
+    "not_endoscope": (0.29, 0.72, draw_face),
     "no_signal": (0.03, 0.0, no_signal),
 }

@@ -32,6 +32,11 @@ _LOCAL = 24  # the side of a view's map of grades
 _DRAWINGS = 0.012  # of a gated model's views show the synthetic sample, which must stay readable
 
 
+def one_thread(_worker: int) -> None:
+    """For a loader's workers, each of which has one core."""
+    cv2.setNumThreads(0)
+
+
 class Prepared(Dataset[Tensor]):
     """Exactly what the streamer would send, after an optional shift."""
 
@@ -118,15 +123,15 @@ class Augmented(Dataset[dict[str, Tensor]]):
         """A view, its grade if its mucosa has one, and its state."""
         state = str(rng.choice(list(EXAMPLES), p=[share for share, _, _ in EXAMPLES.values()]))
         (_, real_share, draw), real = EXAMPLES[state], self._real[state]
-        if draw and not (real and rng.random() < real_share):
+        if not (real and rng.random() < real_share):
             view = self._view(self._picture(still), rng)
             return draw(degrade.random_colour(view, rng) if rng.random() < 0.5 else view, rng), math.nan, state
         still = real[rng.integers(len(real))]
-        view = self._view(self._picture(still), rng, 0.08 if state == "not_endoscope" else 0.6)
-        if state == "not_endoscope" and rng.random() < 0.6:
-            view = towards_mucosa(view, rng)
-        if state == "not_endoscope" and rng.random() < 0.2:  # a scope is out of focus on a room
-            view = degrade.defocus(view, rng.uniform(1, 3))
+        if state == "not_endoscope":  # from a larger picture: were its crops soft, any blur would pass for a room
+            view = self._view(cached_picture(still.path, 3 * self._side // 2 + 64), rng, 0.3)
+            view = towards_mucosa(view, rng) if rng.random() < 0.6 else view
+        else:
+            view = self._view(self._picture(still), rng, 0.6)
         coloured = state != "other_light" and rng.random() < self.how.colour
         return degrade.random_colour(view, rng) if coloured else view, still.grade, state
 

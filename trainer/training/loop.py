@@ -21,7 +21,7 @@ from tqdm import tqdm
 
 from streamer.errors import GraderError
 from streamer.files import replacing
-from trainer.augment.views import Augmented
+from trainer.augment.views import Augmented, one_thread
 from trainer.data.stills import Still
 from trainer.models import build
 from trainer.models.base import Network, normalise
@@ -142,7 +142,7 @@ def fit(
         dataset = Augmented(
             stills, shown.preparation, shown.augmentation, unreadable if recipe.model.get("gate") else None
         )
-        return DataLoader(dataset, batch_sampler=drawn, num_workers=workers, pin_memory=device == "cuda")
+        return DataLoader(dataset, batch_sampler=drawn, num_workers=workers, worker_init_fn=one_thread, pin_memory=device == "cuda")
 
     if recipe.teacher:
         graded = range(min(total, recipe.teacher.epochs * per_epoch))
@@ -165,15 +165,13 @@ def fit(
             batch["targets"] = labels.lerp(lessons[step % len(lessons)], recipe.teacher.share)
         for piece in range(recipe.accumulate):
             part_of = {
-                key: value.chunk(recipe.accumulate)[piece].to(accelerator.device) for key, value in batch.items()
+                key: value.chunk(recipe.accumulate)[piece].to(accelerator.device, non_blocking=True) for key, value in batch.items()
             }
             with autocast():
                 outputs = model(normalise(part_of["frames"], network.mean, network.std))
             loss = total_loss(outputs, part_of, score, weights)
             scaler.scale(loss / recipe.accumulate).backward()
-            losses.append(loss.item())
-        if not math.isfinite(losses[-1]) and not scaler.is_enabled():
-            raise GraderError(f"the loss is {losses[-1]} at step {step}; lower optimiser.lr")
+            losses.append(loss.detach())
         if how.clip:
             scaler.unscale_(optimiser)
             torch.nn.utils.clip_grad_norm_(network.parameters(), how.clip)
@@ -185,8 +183,12 @@ def fit(
         bar.update()
 
         epoch_ends = (step + 1) % per_epoch == 0 or step + 1 == total
+        saves = epoch_ends or time.monotonic() - saved_at > CHECKPOINT_EVERY_S
+        # Reading a loss waits for the GPU, so it is done only now and then, and before any weights are saved.
+        if (saves or step % 50 == 0) and not scaler.is_enabled() and not losses[-1].isfinite():
+            raise GraderError(f"the loss is {losses[-1].item()} at step {step}; lower optimiser.lr")
         if epoch_ends and rank == 0:
-            line = f"{folder.name}: epoch {step // per_epoch + 1}, loss {np.mean(losses):.3f}"
+            line = f"{folder.name}: epoch {step // per_epoch + 1}, loss {torch.stack(losses).mean():.3f}"
             if validate:
                 qwk = validate(kept)
                 model.train()
@@ -194,8 +196,9 @@ def fit(
                 if qwk > state["best_score"]:
                     state.update(best_score=qwk, best={key: value.clone() for key, value in kept.state_dict().items()})
             bar.write(line, sys.stderr)
+        if epoch_ends:
             losses.clear()
-        if rank == 0 and (epoch_ends or time.monotonic() - saved_at > CHECKPOINT_EVERY_S):
+        if rank == 0 and saves:
             state["step"] = step + 1
             with replacing(checkpoint) as temporary:
                 torch.save(

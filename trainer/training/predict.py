@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader
 
 from streamer.model.preparation import Preparation
+from streamer.machine import cores
+from streamer.parallel import batched, parallel_map
 from streamer.pixels import Pixels
 from trainer.augment.degrade import SHIFTS
 from trainer.augment.views import Prepared
@@ -22,7 +23,9 @@ def infer(
     """Logits, and the mean features, in FP32."""
     device = next(network.eval().parameters()).device
     logits, means = [], []
-    for frames in DataLoader(Prepared(stills, preparation, shift), 8 if device.type == "cpu" else 64):
+    prepared, on_cpu = Prepared(stills, preparation, shift), device.type == "cpu"
+    for batch in batched(parallel_map(prepared.__getitem__, range(len(stills)), 1 if on_cpu else cores()), 8 if on_cpu else 64):
+        frames = torch.stack(batch)
         features = network.features(normalise(frames.to(device), network.mean, network.std))
         logits.append(network.head(features).cpu())
         means.append(network.as_map(features).mean((2, 3)).cpu())

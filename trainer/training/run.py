@@ -81,14 +81,14 @@ def train(
     return _bundle(out, recipe, network, stills, about, results) if accelerator.is_main_process else None
 
 
-def as_stored(out: Path, recipe: Recipe | None, data: Data) -> tuple[Recipe, Data] | None:
-    """The recipe and the data with which a run of format 1 goes on. `recipe` is None for a packaged one, which has changed."""
+def as_stored(out: Path, data: Data) -> tuple[Recipe, Data] | None:
+    """The recipe and the data with which a run of format 1 goes on. Recipes have changed since."""
     if not _has_begun(out) or (about := about_run(out))["format_version"] != 1:
         return None
     stills = [still for still in data.stills if migrations.is_in_training_data_1(still.kind, still.path.parent.name)]
     if stills != data.stills:
         data = replace(data, stills=stills, folds=partition(stills))
-    return recipe or Recipe(**about["recipe"]), data
+    return Recipe(**about["recipe"]), data
 
 
 def _has_begun(out: Path) -> bool:
@@ -123,8 +123,7 @@ def _claim(out: Path, recipe: Recipe, data: Data, folds: dict[int, Fold]) -> dic
         out.mkdir(parents=True, exist_ok=True)
         write_json(out / ABOUT, about)
         return about
-    # Format 1 took the published stills in the order of their list, and some that are now known to be unreadable.
-    if before["format_version"] == 1 and data.name == "HyperKvasir" and before["data"].endswith(data.name):
+    if migrations.has_other_order(before, data.name):
         before["data_id"] = about["data_id"]
     if before.get("data_id") != about["data_id"] or Recipe(**before["recipe"]) != recipe:
         raise GraderError(f"{out}: it holds a run with another recipe or other data; choose another --out")
