@@ -41,9 +41,11 @@ def one_recording(folder: Path) -> None:
     measure("-m", "benchmarks.peer", folder)
     for fps, stride in (("5", 6), ("all", 1)):
         ours = measure(*STREAMER, video, "--fps", fps, "--out", folder / fps)
-        peers = [measure("-m", "benchmarks.peer", folder / form, video, stride).wall_s for form in ("peer.pt", "peer.onnx")]
+        peers = [
+            measure("-m", "benchmarks.peer", folder / form, video, stride).wall_s for form in ("peer.pt", "peer.onnx")
+        ]
         print(
-            f"  --fps {fps}: {ours.wall_s:.1f} s, {min(peers) / ours.wall_s:.2f} x the peer (torch {peers[0]:.1f} s, ONNX "
+            f"  --fps {fps}: {ours.wall_s:.1f} s, {min(peers) / ours.wall_s:.2f} x peer (torch {peers[0]:.1f} s, ONNX "
             f"{peers[1]:.1f} s); {report_in(folder / fps)['frames']}; peak memory {max(ours.memory_mb):.0f} MB"
         )
     print(f"  start to first graded frame: {statistics.median(_first_grade_s(video, folder) for _ in range(3)):.2f} s")
@@ -53,7 +55,7 @@ def formats(folder: Path) -> None:
     (stills := folder / "stills").mkdir()
     for index, frame in enumerate(footage(1000, SD[0])):
         (stills / f"{index}.jpg").write_bytes(to_jpeg(frame, 90))
-    jobs = {
+    jobs: dict[str, list[object]] = {
         "MJPEG, 1080p30, 60 s": [recording(folder / "jpeg.mov", HD[0], 30, 60, 60, "mjpeg")],
         "ProRes, 1080p30, 60 s": [recording(folder / "prores.mov", HD[0], 30, 150, 60, "prores_aw")],
         "DV, 576i25, 300 s": [recording(folder / "dv.mov", SD[0], 25, 25, 300, "dvvideo")],
@@ -64,7 +66,9 @@ def formats(folder: Path) -> None:
         arguments = (*STREAMER, *words, "--overwrite", "--out")
         line = f"{name}: {(wall_s := measure(*arguments, folder / 'ours').wall_s):.1f} s"
         if other := os.environ.get("UC_GRADER_AGAINST"):
-            line += f", {measure(*arguments, folder / 'theirs', cwd=Path(other)).wall_s / wall_s:.2f} x the other checkout"
+            line += (
+                f", {measure(*arguments, folder / 'theirs', cwd=Path(other)).wall_s / wall_s:.2f} x the other checkout"
+            )
         print(line)
 
 
@@ -81,7 +85,10 @@ def overhead(folder: Path) -> None:
         for fps in (5, None):
             began = time.perf_counter()
             grader.analyse(video, settings=Settings(fps=fps))
-            print(f"No model, at {fps or 'all'} fps: {decoding_s / (time.perf_counter() - began):.2f} x decoding ({decoding_s:.1f} s)")
+            print(
+                f"No model, at {fps or 'all'} fps: {decoding_s / (time.perf_counter() - began):.2f} x decoding "
+                f"({decoding_s:.1f} s)"
+            )
 
 
 def study(folder: Path) -> None:
@@ -172,7 +179,9 @@ def rooms(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"recording": one_recording} | {part.__name__: part for part in (formats, overhead, live, endurance, archive, study, rooms)}
+    parts = {"recording": one_recording} | {
+        part.__name__: part for part in (formats, overhead, live, endurance, archive, study, rooms)
+    }
     if not parts.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:

@@ -52,7 +52,9 @@ def on_fold(model: Model, root: Path, fold: int, photographs: Path | None) -> It
     held_out = [still for still in (*data.stills, *data.unreadable) if still.fold == fold]
     colitis = [still for still in held_out if still.grade in (1, 2, 3)]
     grades, sick = np.array([still.grade for still in colitis]), pictures_of(model, colitis)
-    normal, polyps, stool = (pictures_of(model, [s for s in held_out if s.kind == kind]) for kind in ("normal", "polyp", "poor preparation"))
+    normal, polyps, stool = (
+        pictures_of(model, [s for s in held_out if s.kind == kind]) for kind in ("normal", "polyp", "poor preparation")
+    )
 
     seen = look_at(model, normal)
     yield share("normal mucosa: readable", seen.readable)
@@ -70,9 +72,14 @@ def on_fold(model: Model, root: Path, fold: int, photographs: Path | None) -> It
 
     severe = [picture for picture, grade in zip(sick, grades, strict=True) if grade == 3]
     for side in ("left", "right"):
-        yield share(f"MES 3 over the {side} half: MES 2 or 3", graded(look_at(model, half_views(severe, normal, side)), 2, 3))
+        yield share(
+            f"MES 3 over the {side} half: MES 2 or 3", graded(look_at(model, half_views(severe, normal, side)), 2, 3)
+        )
     yield share("MES 3 through a round field: MES 2 or 3", graded(look_at(model, severe, round_field), 2, 3))
-    yield share("colitis, out of focus by 4 of 256 pixels: set aside", ~look_at(model, sick, lambda each: degrade.defocus(each, 4)).readable)
+    yield share(
+        "colitis, out of focus by 4 of 256 pixels: set aside",
+        ~look_at(model, sick, lambda each: degrade.defocus(each, 4)).readable,
+    )
     for name, stills in {
         "narrow-band light": [still for still in held_out if still.state == "other_light"],
         "photographs": [still for still in read_photographs(photographs) if still.fold == fold] if photographs else [],
@@ -83,7 +90,9 @@ def on_fold(model: Model, root: Path, fold: int, photographs: Path | None) -> It
 
 def elsewhere(model: Model, root: Path) -> Iterator[Figure]:
     def seen_in(pattern: str) -> Seen:
-        return look_at(model, [read_picture(path, model.bundle.preparation.picture_size) for path in sorted(root.glob(pattern))])
+        return look_at(
+            model, [read_picture(path, model.bundle.preparation.picture_size) for path in sorted(root.glob(pattern))]
+        )
 
     grades = np.array([int(path.parent.name) for path in sorted(root.glob("limuc-28/*/*"))])
     predicted = (seen := seen_in("limuc-28/*/*")).probabilities.argmax(1)

@@ -17,5 +17,7 @@ if __name__ == "__main__":
         YOLO(f"{sys.argv[1]}/peer.pt").export(format="onnx", imgsz=224, simplify=False)
     else:
         model, video, stride = sys.argv[1:]
-        results = YOLO(model, task="classify").predict(video, stream=True, vid_stride=int(stride), imgsz=224, verbose=False)
+        results = YOLO(model, task="classify").predict(
+            video, stream=True, vid_stride=int(stride), imgsz=224, verbose=False
+        )
         print(len([result.probs.top1 for result in results]))

@@ -32,12 +32,16 @@ def footage(count: int, size: tuple[int, int]) -> Iterator[Pixels]:
         yield cv2.add(cv2.resize(frame, size), noise[37 * index % 64 :][: size[1]])
 
 
-def recording(path: Path, size: tuple[int, int], fps: int, megabits: float, seconds: int, codec: str = "libx264") -> Path:
+def recording(
+    path: Path, size: tuple[int, int], fps: int, megabits: float, seconds: int, codec: str = "libx264"
+) -> Path:
     """At a constant rate; as H.264, in its High profile with B-frames. A few seconds of footage are repeated."""
     loop = path.with_name(f"loop-{size[1]}p{fps}-{megabits}-{codec}.mov")
     if not loop.exists():
         rate = str(int(megabits * 1e6))
-        options = {"preset": "faster", "maxrate": rate, "bufsize": rate, "g": str(2 * fps)} if codec == "libx264" else {}
+        options = (
+            {"preset": "faster", "maxrate": rate, "bufsize": rate, "g": str(2 * fps)} if codec == "libx264" else {}
+        )
         with av.open(loop, "w") as container:
             stream: Any = container.add_stream(codec, fps, {"b": rate, **options})
             stream.width, stream.height, stream.pix_fmt = *size, _FORMATS.get(codec, "yuv420p")
@@ -67,7 +71,11 @@ def measure(*arguments: object, stdin: Any = None, cwd: Path | None = None) -> M
     """Run Python with these arguments."""
     began, memory = time.perf_counter(), []
     with psutil.Popen(
-        [sys.executable, *map(str, arguments)], stdin=stdin, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [sys.executable, *map(str, arguments)],
+        stdin=stdin,
+        cwd=cwd,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     ) as process:
         while True:
             try:

@@ -2,8 +2,10 @@
 
 import argparse
 import logging
+import os
 import signal
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -70,16 +72,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     try:
         config = config_of(parser().parse_args(argv))
-        try:
-            from .server import serve
-        except ModuleNotFoundError as error:
-            raise GraderError(
-                f"{error.name} is not installed; in the project's folder run: pip install '.[demo]'"
-            ) from error
         for name in ("SIGTERM", "SIGHUP"):  # as after Ctrl-C, open procedures get their reports; nohup ignores SIGHUP
             if (number := getattr(signal, name, None)) and signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, signal.default_int_handler)
-        serve(config)
+        with tempfile.TemporaryDirectory(prefix="uc-grader-") as uploads:
+            # Gradio reads these on import.
+            os.environ.update(GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1", GRADIO_TEMP_DIR=uploads)
+            try:
+                from .server import serve
+            except ModuleNotFoundError as error:
+                raise GraderError(
+                    f"{error.name} is not installed; in the project's folder run: pip install '.[demo]'"
+                ) from error
+            serve(config)
     except (GraderError, OSError) as error:
         print(f"error: {getattr(error, 'for_command_line', None) or error}", file=sys.stderr)
         return 2

@@ -49,7 +49,7 @@ def _pictures(path: Path, side: int) -> Iterator[Pixels]:
 
     follow = PictureFollower(str(path), None)
     with Recording([path], Settings(fps=2)) as recording:
-        yield from (follow(each.pixels, each.time_s).square(side) for each in recording if each.pixels)
+        yield from (view.square(side) for view in map(follow, recording) if view)
 
 
 def frames_in(source: Path, preparation: Preparation, most: int = MOST) -> Pixels:

@@ -77,7 +77,7 @@ def sha256(path: Path) -> str:
 def files_below(
     folder: Path, suffixes: Collection[str] | None = None, passed_over: Counter[str] | None = None
 ) -> list[Path]:
-    """Files with these suffixes in any letter case, through linked folders too. `passed_over` counts the others, by why."""
+    """Files with these suffixes in any letter case, through links too. `passed_over` counts the others by cause."""
     if not folder.is_dir():
         raise GraderError(f"{folder}: no such folder")
     found, visited, counts = [], set(), Counter() if passed_over is None else passed_over

@@ -61,7 +61,8 @@ class Grader:
     ) -> Analysis:
         """Grade a recording, a list of its parts, or RGB arrays at `settings.input_rate`.
 
-        The results go to the folder `out`; without one, nothing stays on disk. Setting `stop` ends it with a partial report.
+        The results go to the folder `out`; without one, nothing stays on disk.
+        Setting `stop` ends it with a partial report.
         """
         recording, embeddings = _recording(video, settings), Embeddings()
 

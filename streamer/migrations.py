@@ -15,7 +15,6 @@ _SUSTAIN_S = 3.0  # format 1's default
 _AUGMENTATIONS = ("lumen", "lump", "wall", "vessels")  # of format 1 alone
 
 
-
 def rule(fields: Fields) -> Fields:
     """Format 1's levels meant something else, so they give way to today's. What a user had chosen stays."""
     if "growth" not in fields:

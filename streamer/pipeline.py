@@ -55,15 +55,7 @@ def grade_video(
 ) -> Generator[Frame, None, None]:
     """Moving pictures: the picture is followed from frame to frame, and may be frozen."""
     follow, is_frozen = PictureFollower(name, settings.crop), FreezeDetector()
-    frames = (
-        Frame(
-            each.time_s,
-            each.pixels and follow(each.pixels, each.time_s, each.pixel_aspect),
-            each.state,
-            received=each.received,
-        )
-        for each in decoded
-    )
+    frames = (Frame(each.time_s, follow(each), each.state, received=each.received) for each in decoded)
     with closing(grade_frames(model, frames, live)) as graded:
         for frame in graded:
             frozen = frame.square is not None and is_frozen(frame.square, frame.time_s)

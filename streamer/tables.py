@@ -112,7 +112,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     if workbook and len(found) > 1:
         raise GraderError(f"{path}: {len(found)} sheets have the columns {', '.join(required)}; save one by itself")
     (line, header), *lines = max(found, key=lambda lines: len(lines[0][1]))
-    headings = {}
+    headings: dict[str, str] = {}
     for name in (*required, *optional):
         if len(matches := _matches(name, header)) > 1:
             raise GraderError(

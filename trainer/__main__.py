@@ -46,7 +46,9 @@ def _parser() -> tuple[argparse.ArgumentParser, set[str]]:
     recipe.add_argument(
         "--photographs", type=Path, metavar="DIR", help="pictures of anything but the bowel, to train a gate"
     )
-    recipe.add_argument("--workers", type=int, help="data-loading processes (default: one a core with a GPU, else none)")
+    recipe.add_argument(
+        "--workers", type=int, help="data-loading processes (default: one a core with a GPU, else none)"
+    )
 
     command = commands.add_parser(
         "train", parents=[data, out, recipe, folds], help="train folds and make a bundle; run it again to resume"

@@ -51,7 +51,7 @@ def parser() -> argparse.ArgumentParser:
         "sources",
         nargs="*",
         metavar="SOURCE",
-        help="a recording, a folder of them or a list (CSV or .xlsx), a stream's URL, a capture device, or - for a pipe",
+        help="a recording, a folder or list of them (CSV or .xlsx), a stream's URL, a capture device, or - for a pipe",
     )
     add("--version", action="version", version=f"uc-grader {__version__}")
     add("--out", type=Path, metavar="DIR", help="where results go (default: a new folder in results/)")

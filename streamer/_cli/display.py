@@ -138,7 +138,8 @@ def agreement_summary(agreement: dict[str, Any]) -> str:
         )
         lines += [
             f"Agreement with {reader['reader'] or 'the readers'} on {reader['compared']} recordings: QWK {kappa}",
-            f"  left out: {reader['not_evaluable']} not evaluable, {reader['without_model_grade']} without a model grade, "
+            f"  left out: {reader['not_evaluable']} not evaluable, {reader['without_model_grade']} with no model grade,"
+            f" "
             f"{reader['in_between_grades']} graded in between",
             "  model      0    1    2    3",
             *(f"  reader {grade}" + "".join(f"{n:4} " for n in row) for grade, row in enumerate(reader["confusion"])),

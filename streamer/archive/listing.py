@@ -16,7 +16,8 @@ from streamer.sources import dicom_pictures, stills
 from streamer.sources.dicom_pictures import dicom_kind
 
 SUFFIXES = frozenset(
-    ".mp4 .m4v .mov .qt .mkv .webm .avi .ts .mts .m2ts .m2t .mpg .mpeg .m2v .m2p .vob .mod .tod .wmv .asf .flv .f4v .mxf "
+    ".mp4 .m4v .mov .qt .mkv .webm .avi .ts .mts .m2ts .m2t .mpg .mpeg .m2v .m2p .vob .mod .tod .wmv .asf .flv "
+    ".f4v .mxf "
     ".dv .3gp .ogv .nut .y4m .h264 .264 .h265 .265 .hevc .mjpeg .mjpg".split()
 )
 

@@ -16,7 +16,10 @@ Readings = dict[str, dict[str, float | None]]  # reader -> recording -> grade, o
 
 _READER = r"read|rater|central|local|adjudic|endoscopist|^dr|^r\d|mes$|^mes|mayo|grade|score"
 # Columns whose small numbers are no grades.
-_NO_READER = r"(patient|subject|case|visit|week|month|day|arm|site|cent(er|re)|group|fold|part|age|sex|room|row|id|no$|bbps|note|comment).*"
+_NO_READER = (
+    r"(patient|subject|case|visit|week|month|day|arm|site|cent(er|re)|group|fold|part|age|sex|room|row|id|no$"
+    r"|bbps|note|comment).*"
+)
 
 
 def read_readers(table: Path, entries: Sequence[Entry]) -> tuple[Readings, list[str]]:

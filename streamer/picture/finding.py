@@ -83,7 +83,7 @@ class PictureTracker:
         last, self._last = self._last, cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
         changed = cv2.medianBlur(cv2.absdiff(self._last, self._last if last is None else last), 3) > _NOISE
         patches = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_CLOSE, _TEXT)  # smooth mucosa changes in places
-        moving, self._changed = patches & self._changed, patches
+        moving, self._changed = np.bitwise_and(patches, self._changed), np.asarray(patches, np.uint8)
         self._moved |= moving
         return moving
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from streamer.pixels import Pixels
 
-_SIDE = 16  # so coarse that a hand's tremor changes little
-_SAME = 0.8  # the least correlation of two looks at one spot
+_SIDE = 20  # so coarse that a small turn or zoom changes little
+_SWAY = 2  # of those cells, either way: a hand's tremor
+_SAME = 0.7  # the least correlation of two looks at one spot
 _REMEMBERED = 12  # views; a scope that sways about one spot comes back to them
 
 
@@ -23,8 +24,8 @@ class NewViews:
         green = cv2.resize(
             square[margin:-margin:2, margin:-margin:2, 1], (_SIDE, _SIDE), interpolation=cv2.INTER_AREA
         ).astype(np.float32)
-        shape = (green - cv2.blur(green, (7, 7))).ravel()  # without the light's fall to the sides, likewise
-        shape /= np.linalg.norm(shape) + 1e-6
-        if new := not any(shape @ seen > _SAME for seen in self._recent):
+        shape = green - cv2.blur(green, (9, 9))  # without the light's fall to the sides, likewise
+        middle = shape[_SWAY:-_SWAY, _SWAY:-_SWAY]
+        if new := not any(cv2.matchTemplate(seen, middle, cv2.TM_CCOEFF_NORMED).max() > _SAME for seen in self._recent):
             self._recent.append(shape)
         return new

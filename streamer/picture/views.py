@@ -19,6 +19,8 @@ from .finding import THUMBNAIL, PictureTracker, box_of, crop_of, find_pictures
 if TYPE_CHECKING:  # stills are read on machines without PyAV too
     from av import VideoFrame
 
+    from streamer.sources.decoder import Decoded
+
 Crop = tuple[int, int, int, int]
 
 log = logging.getLogger("streamer")
@@ -59,7 +61,10 @@ class PictureFollower:
         self._name, self._crop = name, crop
         self._size, self._tracker = (0, 0), PictureTracker()
 
-    def __call__(self, frame: "VideoFrame", time_s: float, pixel_aspect: float = 1.0) -> VideoView:
+    def __call__(self, decoded: "Decoded") -> VideoView | None:
+        if (frame := decoded.pixels) is None:
+            return None
+        time_s, pixel_aspect = decoded.time_s, decoded.pixel_aspect
         turns = quarter_turns(frame)
         upright = (frame.height, frame.width) if turns % 2 else (frame.width, frame.height)
         if upright != self._size:

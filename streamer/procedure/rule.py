@@ -30,8 +30,8 @@ class FittedRule:
     """Every value of the rule. A bundle carries one; these defaults serve a bundle or a run without."""
 
     kind: str = "sustained"  # the others are for comparison
-    sustain_s: float = 3.5  # the shortest window
-    levels: Table = (SURE, (0.8, 0.75, 0.65), (0.6, 0.55, 0.45))  # for each window, of MES 1, 2 and 3
+    sustain_s: float = 3.8  # the shortest window: four seconds, less one frame at the default rate
+    levels: Table = (SURE, (0.8, 0.725, 0.55), (0.6, 0.525, 0.45))  # for each window, of MES 1, 2 and 3
     # For MES 1, 2 and 3: what turns `Scan.evidence` into the log-odds that the procedure has that grade or worse.
     weights: Table = ((0.5, 0.5, 0.5, 0.0, 0.0, 0.0),) * 3
     share: float = 0.1  # for kind "share": of the readable time
@@ -110,7 +110,7 @@ class Verdict:
 
 
 class Scan(NamedTuple):
-    """A procedure's best windows. The columns are for MES 1, 2 and 3 or worse; the rows for each window, then the whole."""
+    """A procedure's best windows. Columns: MES 1, 2 and 3 or worse. Rows: each window, then the whole."""
 
     means: np.ndarray  # a window that is longer than the readable time has the mean of it all
     starts_s: np.ndarray  # the readable time before each

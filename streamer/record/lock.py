@@ -31,7 +31,7 @@ def in_use(folder: Path) -> bool:
 
 @contextmanager
 def holding(folder: Path, work: str, wait_s: float = 0.0) -> Iterator[None]:
-    """`work` is what the holder does, for the message that a second writer gets. A folder made for nothing is removed."""
+    """`work` is what the holder does, which a second writer is told. A folder made for nothing is removed."""
     made = [each for each in (folder, *folder.parents) if not each.exists()]
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / _LOCK, timeout=wait_s, thread_local=False)

@@ -47,7 +47,7 @@ def annotate(
 
     def views() -> Iterator[tuple[float, VideoView | None]]:
         for each in takewhile(lambda each: each.time_s < timeline.duration_s, recording):
-            yield each.time_s, each.pixels and follow(each.pixels, each.time_s, each.pixel_aspect)
+            yield each.time_s, follow(each)
 
     def drawn(timed: tuple[float, VideoView | None]) -> tuple[Pixels, float]:
         time_s, view = timed
@@ -55,7 +55,7 @@ def annotate(
             max(int(np.searchsorted(timeline.times, time_s + 1e-3)) - 1, 0),
             np.zeros((SIDE, SIDE, 3), np.uint8),
         )
-        # A frame between two analysed ones may show what either does. One with no picture found may be all patient panel.
+        # A frame between two analysed ones may show what either does. With no picture found it may be all panel.
         between = time_s > timeline.times[row] + 1e-3 and row + 1 < len(shown)
         if view and shown[row] and shown[row + between] and (view.found or timeline.readable[row]):
             picture = view.to_scale(SIDE)
@@ -82,7 +82,7 @@ def annotate(
 
 
 def _in_the_body(timeline: Timeline) -> np.ndarray:
-    """A room that is blurred or burnt out isn't known for one, so such frames count as the known ones around them do."""
+    """A room that is blurred or burnt out isn't known for one, so such frames count as their neighbours do."""
     outside = np.isin(timeline.states, list(OUTSIDE))
     room, rows = timeline.states == "not_endoscope", np.arange(len(timeline.times))
     known = room | np.isin(timeline.states, ("readable", "frozen"))

@@ -20,15 +20,18 @@ from streamer.states import REASONS
 SENTENCES = {
     "ungradable": "Too little of the video is readable to give a grade.",
     "incomplete": "Incomplete: {problem}.",
-    "several_examinations": "The recording holds {count} examinations ({grades}), which may be of different patients. Its grade is the worst of them.",
+    "several_examinations": "The recording holds {count} examinations ({grades}), which may be of different patients. "
+    "Its grade is the worst of them.",
     "borderline": "The grade is borderline: MES {mes} has {confidence:.0%}, and MES {rival} has {chance:.0%}.",
     "short": "Only {readable_s:.0f} s are readable, which is too little to stand for a procedure.",
     "poor_coverage": "Only {share:.0%} of the examination is readable, so disease may have been missed.",
     "poor_preparation": "Stool hides the mucosa in {share:.0%} of the examination.",
-    "blind_stretch": "From {start}, almost nothing is readable for {seconds:.0f} s ({cause}). Disease there would be missed.",
+    "blind_stretch": "From {start}, almost nothing is readable for {seconds:.0f} s ({cause}). "
+    "Disease there would be missed.",
     "sparse_frames": "Frames are {interval_s:.1f} s apart, so short findings may be missed or overweighted.",
     "unfamiliar": "The video is unlike the model's training data ({share:.0%} of its readable frames).",
-    "unfamiliar_evidence": "MES {mes} rests on frames that are unlike the model's training data. Check that the evidence shows the bowel.",
+    "unfamiliar_evidence": "MES {mes} rests on frames that are unlike the model's training data. "
+    "Check that the evidence shows the bowel.",
     "dual_view": "For {seconds:.0f} s the screen shows two moving pictures, and only the one at {graded} was graded. "
     "If the other is this procedure's white-light view, add --crop {other}.",
     "model_caution": "{caution}",

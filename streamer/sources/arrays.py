@@ -1,6 +1,6 @@
 """Pictures that a program holds in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,7 +41,7 @@ class ArrayDecoder:
 
     def __init__(self, images: Iterable[Any], rate: float, wanted: "Wanted") -> None:
         self._images, self._rate, self._wanted = images, rate, wanted
-        self.length_s = len(images) / rate if hasattr(images, "__len__") else None
+        self.length_s = len(images) / rate if isinstance(images, Sized) else None
         self.decoded, self.end_s = 0, 0.0
 
     def __iter__(self) -> Iterator[tuple[float, "VideoFrame"]]:

@@ -158,7 +158,7 @@ class Decoder:
                 for packet in self._container.demux():
                     if not packet.size:
                         continue
-                    if self._opened.silence_s:
+                    if self._opened.silence_s and self.stream.codec_context.name != "wrapped_avframe":
                         packet = _copied(packet)
                     failures = 0
                     self._note_time(packet)
@@ -200,7 +200,10 @@ class Decoder:
 
 
 def _copied(packet: Packet) -> Packet:
-    """A device's packet points into the driver's buffer, which is unmapped when the device is closed."""
+    """A device's packet points into the driver's buffer, which is unmapped when the device is closed.
+
+    A wrapped frame owns its pixels, and FFmpeg refuses a copy of one.
+    """
     own = Packet(packet.size)
     own.update(bytes(packet))
     own.stream, own.pts, own.dts, own.duration = packet.stream, packet.pts, packet.dts, packet.duration

@@ -41,7 +41,10 @@ class BFrames:
         self._recent.append(stamp)
         if not (self._shown and near and self._shown[0] < stamp < max(near)) or stamp in near:
             return False
-        before, offset_s = max((each for each in near if each < stamp), default=self._shown[0]), self._shown[1] - self._shown[0]
+        before, offset_s = (
+            max((each for each in near if each < stamp), default=self._shown[0]),
+            self._shown[1] - self._shown[0],
+        )
         if self._wanted(offset_s + before, offset_s + stamp) or looks_damaged(packet, self._codec):
             return False
         self._offered.add(stamp)

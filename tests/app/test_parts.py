@@ -95,6 +95,22 @@ def test_another_sites_page_is_refused(launch, tmp_path):
     assert status("POST", "/api/procedures/0/reviews", Cookie="uc-grader-browser=a") == 403
 
 
+def test_a_program_grades_a_still_through_gradio_and_nothing_is_kept(launch, grader, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    from gradio_client import Client, handle_file
+    from PIL import Image
+
+    app = launch("--results", tmp_path / "results")
+    Image.fromarray(next(iter(sample.frames([(1, 3)], 5)))).save(still := tmp_path / "still.png")
+    client = Client(app.address, verbose=False, analytics_enabled=False)
+    found = client.predict(handle_file(still), api_name="/grade_still")
+    assert found["grade"] == grader.grade_still(still).grade is not None
+    assert not list((tmp_path / "TMPDIR").rglob("*.png"))
+    with pytest.raises(Exception, match=r"upload|cache"):
+        client.predict({"path": str(still)}, api_name="/grade_still")
+    assert still.exists()
+
+
 def test_a_port_that_is_taken_is_one_line(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         ended = command("demo", "--results", tmp_path, "--port", taken.getsockname()[1])

@@ -115,5 +115,3 @@ def test_a_fault_of_the_setup_stops_the_job_at_once(archive, tmp_path, tmp_path_
     bundle.save()
     done = command("streamer", archive, "--out", tmp_path, "--model", bundle.folder, "--backend", "onnx-fp32")
     assert done.returncode == 2 and "has no model.fp32.onnx" in done.stderr and "Traceback" not in done.stderr
-
-

@@ -51,7 +51,10 @@ def columns(out, name, *headings):
 
 def test_a_lists_columns_and_visits_reach_the_tables(graded):
     out = graded / "out"
-    assert columns(out, "summary.csv", "final_mes", "Site", "listed_Status")[::3] == [("0", "'=Oslo", "done"), ("", "Bergen", "lost")]
+    assert columns(out, "summary.csv", "final_mes", "Site", "listed_Status")[::3] == [
+        ("0", "'=Oslo", "done"),
+        ("", "Bergen", "lost"),
+    ]
     assert "encoding is a likely cause" in rows_in(out, "summary.csv")[3]["cause"]
     assert columns(out, "visits.csv", "visit", "mes", "change", "improvement", "remission") == [
         ("Week 2", "3", "0", "False", "False"),
@@ -66,16 +69,33 @@ def test_a_lists_columns_and_visits_reach_the_tables(graded):
 
 def test_readers_settle_the_final_grade_and_follow_a_regrading(study):
     out = study / "out"
-    (out / "a.mp4.result/review.json").write_text(json.dumps({"reader": "Zoë", "mes": 2, "segments": [], "exclusions": []}))
+    (out / "a.mp4.result/review.json").write_text(
+        json.dumps({"reader": "Zoë", "mes": 2, "segments": [], "exclusions": []})
+    )
     write_study(out)
     assert columns(out, "summary.csv", "mes", "final_mes", "reviews")[1] == ("3", "2", "zoë: 2")
     book = openpyxl.Workbook()
-    for row in (["Central read"], [], ["Video", "Site", "Reader 1", "Reader 2", "Reader 3"], ["b", 1, 0, 1, 1], ["copy", 2, 2, 3, "NE"]):
+    for row in (
+        ["Central read"],
+        [],
+        ["Video", "Site", "Reader 1", "Reader 2", "Reader 3"],
+        ["b", 1, 0, 1, 1],
+        ["copy", 2, 2, 3, "NE"],
+    ):
         book.active.append(row)
     book.save(study / "readers.xlsx")
-    assert main([str(study / "list.csv"), "--out", str(out), "--fps", "2", "--readers", str(study / "readers.xlsx")]) == 0
-    assert columns(out, "summary.csv", "final_mes", "review_status")[:3] == [("1", "settled"), ("2", "read"), ("3", "disputed")]
-    assert columns(out, "visits.csv", "mes", "change", "graded_by")[:2] == [("2", "0", "readers"), ("1", "-1", "readers")]
+    assert (
+        main([str(study / "list.csv"), "--out", str(out), "--fps", "2", "--readers", str(study / "readers.xlsx")]) == 0
+    )
+    assert columns(out, "summary.csv", "final_mes", "review_status")[:3] == [
+        ("1", "settled"),
+        ("2", "read"),
+        ("3", "disputed"),
+    ]
+    assert columns(out, "visits.csv", "mes", "change", "graded_by")[:2] == [
+        ("2", "0", "readers"),
+        ("1", "-1", "readers"),
+    ]
     agreement = json.loads((out / "agreement.json").read_text())
     assert [each["not_evaluable"] for each in agreement["readers"]] == [0, 0, 1, 0] and len(agreement["pairs"]) == 3
 
@@ -90,7 +110,10 @@ def test_a_summary_says_when_it_mixes_rules_and_a_whole_archive_is_rescored(stud
 
 
 def visits(*labels, **more):
-    studies = [{"patient": "1", "visit": label, **{key: values[k] for key, values in more.items()}} for k, label in enumerate(labels)]
+    studies = [
+        {"patient": "1", "visit": label, **{key: values[k] for key, values in more.items()}}
+        for k, label in enumerate(labels)
+    ]
     return [labels[places[0]] for places in ordered_visits([Entry("", [], study=study) for study in studies])[0]]
 
 
@@ -118,7 +141,8 @@ def test_an_order_that_cannot_be_told_says_how_to_give_it(labels):
 
 def test_every_recording_is_found_and_the_rest_is_counted(tmp_path):
     root, elsewhere = tmp_path / "archive", tmp_path / "elsewhere"
-    for name in "a/run.json a/1.mp4 a/@eaDir/1.mp4/preview.mp4 #recycle/2.mp4 $RECYCLE.BIN/3.mp4 notes.docx x.jpg r/frames.csv r/annotated.mp4 ../elsewhere/4.mp4".split():
+    names = "a/run.json a/1.mp4 a/@eaDir/1.mp4/preview.mp4 #recycle/2.mp4 $RECYCLE.BIN/3.mp4 notes.docx x.jpg"
+    for name in f"{names} r/frames.csv r/annotated.mp4 ../elsewhere/4.mp4".split():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
     (root / "linked").symlink_to(elsewhere)
@@ -131,7 +155,9 @@ def test_every_recording_is_found_and_the_rest_is_counted(tmp_path):
 
 def test_listed_paths_never_lead_out_of_the_output(tmp_path):
     (tmp_path / "list.csv").write_text("file\n../a/x.mp4\n/b/x.mp4\nx.mp4\n./x.mp4\n")
-    folders = {(tmp_path / "out" / entry.folder).resolve() for entry in find_recordings([tmp_path / "list.csv"], Counter())}
+    folders = {
+        (tmp_path / "out" / entry.folder).resolve() for entry in find_recordings([tmp_path / "list.csv"], Counter())
+    }
     assert len(folders) == 3 and all(folder.is_relative_to(tmp_path / "out") for folder in folders)
 
 
@@ -150,7 +176,11 @@ def test_readers_in_rows_or_in_columns(table, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("table", "cause"), [("file,Grade,MES\ns0/a,1,2\n", "'Grade' and 'MES' could each be"), ("file,grade\na,1\n", "could be s0/a.mp4 or s1/a.mp4")]
+    ("table", "cause"),
+    [
+        ("file,Grade,MES\ns0/a,1,2\n", "'Grade' and 'MES' could each be"),
+        ("file,grade\na,1\n", "could be s0/a.mp4 or s1/a.mp4"),
+    ],
 )
 def test_an_ambiguous_table_is_refused(table, cause, tmp_path):
     (tmp_path / "readers.csv").write_text(table)
@@ -162,7 +192,9 @@ def test_agreement_and_intervals_match_the_libraries(report_of, tmp_path):
     rng, reports = np.random.default_rng(0), [report_of([(10, grade)]) for grade in range(4)]
     first = rng.integers(4, size=60)
     second, model = (first + rng.integers(-1, 2, (2, 60))).clip(0, 3)
-    cases = [Case(Entry(str(k), []), reports[model[k]], {"a": float(first[k]), "b": float(second[k])}) for k in range(60)]
+    cases = [
+        Case(Entry(str(k), []), reports[model[k]], {"a": float(first[k]), "b": float(second[k])}) for k in range(60)
+    ]
     found = write_agreement(tmp_path, cases, [])
     for figures, other in ((found["readers"][0], model), (found["pairs"][0], second)):
         assert figures["qwk"] == pytest.approx(cohen_kappa_score(first, other, weights="quadratic"), abs=1e-4)
@@ -170,4 +202,6 @@ def test_agreement_and_intervals_match_the_libraries(report_of, tmp_path):
         assert figures["mes_0"]["sensitivity"] == pytest.approx((other[first == 0] == 0).mean(), abs=1e-4)
         assert figures["mes_0_or_1"]["specificity"] == pytest.approx((other[first > 1] > 1).mean(), abs=1e-4)
     assert found["model_against_settled"]["compared"] == (first == second).sum()
-    assert [wilson(3, 10)[end] for end in ("low", "high")] == pytest.approx(binomtest(3, 10).proportion_ci(method="wilson"), abs=1e-3)
+    assert [wilson(3, 10)[end] for end in ("low", "high")] == pytest.approx(
+        binomtest(3, 10).proportion_ci(method="wilson"), abs=1e-3
+    )

@@ -30,7 +30,7 @@ def test_the_sample_says_that_it_is_synthetic_and_needs_no_torch(tmp_path):
 def test_the_contracts_files(video, tmp_path, capsys):
     assert main([str(video), "--out", str(tmp_path), "--jsonl", "--backend", "onnx"]) == 0
     report, rows = report_in(tmp_path), rows_in(tmp_path)
-    assert (report["schema_version"], report["model"]["precision"]) == (1, "fp32")
+    assert (report["schema_version"], report["model"]["precision"]) == (1, "int8")
     assert list(rows[0]) == ["time_s", "state", "p0", "p1", "p2", "p3", "grade"]
     assert all((row["state"] == "readable") == bool(row["grade"]) == bool(row["p0"]) for row in rows)
     events = [json.loads(line) for line in capsys.readouterr().out.splitlines()]

@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { WIDTH = 320, HEIGHT = 240, RATE = 25, BYTES = WIDTH * HEIGHT * 2, BUFFERS = 32 };
+enum { WIDTH = 320, HEIGHT = 240, RATE = 25, BYTES = WIDTH * HEIGHT * 2, BUFFERS = 32, SLOT = 1 << 18 };
 
 static long given;
 static double started;
@@ -47,7 +47,7 @@ static int next_frame(int fd, struct v4l2_buffer *buffer) {
         usleep(2000);
     }
     buffer->index = given++ % BUFFERS;
-    buffer->bytesused = pwrite(fd, pixels, BYTES, (long)buffer->index * BYTES);
+    buffer->bytesused = pwrite(fd, pixels, BYTES, (long)buffer->index * SLOT);
     buffer->timestamp = (struct timeval){(long)due, (due - (long)due) * 1e6};
     return 0;
 }
@@ -82,10 +82,10 @@ int ioctl(int fd, unsigned long request, ...) {
         return 0;
     case (unsigned)VIDIOC_REQBUFS:
         ((struct v4l2_requestbuffers *)data)->count = BUFFERS;
-        return ftruncate(fd, (long)BUFFERS * BYTES);
+        return ftruncate(fd, (long)BUFFERS * SLOT);
     case (unsigned)VIDIOC_QUERYBUF:
         buffer->length = BYTES;
-        buffer->m.offset = buffer->index * BYTES;
+        buffer->m.offset = buffer->index * SLOT;
         return 0;
     case (unsigned)VIDIOC_STREAMON:
         given = 0;

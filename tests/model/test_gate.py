@@ -24,7 +24,9 @@ def face():
 
 @pytest.mark.parametrize("grade", range(4))
 def test_the_drawn_sample_gets_the_grade_that_it_was_drawn_as(grade, grader):
-    assert {still.grade for still in grader.grade_stills(sample.picture(grade, 3.1 * k, 320) for k in range(4))} == {grade}
+    assert {still.grade for still in grader.grade_stills(sample.picture(grade, 3.1 * k, 320) for k in range(4))} == {
+        grade
+    }
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,9 @@ def test_the_drawn_sample_gets_the_grade_that_it_was_drawn_as(grade, grader):
 )
 def test_each_state_has_its_name(state, change, grader):
     rng = np.random.default_rng(0)
-    states = [still.state for still in grader.grade_stills(change(sample.picture(k % 4, k, 256), rng) for k in range(8))]
+    states = [
+        still.state for still in grader.grade_stills(change(sample.picture(k % 4, k, 256), rng) for k in range(8))
+    ]
     assert states.count(state) >= 6, states
 
 

@@ -17,4 +17,8 @@ def test_other_hospitals(real_data):
 @pytest.mark.parametrize(("name", "burnt_out"), [("polyp-2s.mp4", False), ("polyp-7s.mp4", True)])
 def test_a_clip_without_colitis_is_mes_0(name, burnt_out, grader, real_data):
     report = grader.analyse(real_data / "clips" / name)
-    assert report.mes == 0 and report.readable_s > 0.7 * report.duration_s and ("glare" in report.unreadable_s) == burnt_out
+    assert (
+        report.mes == 0
+        and report.readable_s > 0.7 * report.duration_s
+        and ("glare" in report.unreadable_s) == burnt_out
+    )

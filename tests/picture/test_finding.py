@@ -11,6 +11,7 @@ from streamer.picture.exposure import exposure_fault
 from streamer.picture.finding import find_pictures
 from streamer.picture.freeze import FreezeDetector
 from streamer.picture.views import PictureFollower
+from streamer.sources.decoder import Decoded
 from trainer.augment.degrade import jpeg, noise
 
 PLACE = np.s_[20:340, 280:600]
@@ -29,7 +30,7 @@ def screen(time_s, panel=(0, 0, 0), capture=False, grade=2):
 
 def followed(frames):
     follow = PictureFollower("screen", None)
-    return [follow(VideoFrame.from_ndarray(frame, format="rgb24"), index / 2) for index, frame in enumerate(frames)]
+    return [follow(Decoded(index / 2, VideoFrame.from_ndarray(frame, format="rgb24"))) for index, frame in enumerate(frames)]
 
 
 @pytest.mark.parametrize("panel", [(0, 0, 0), (90, 90, 90), (255, 255, 255), (20, 40, 110), (150, 60, 50)])
@@ -50,7 +51,9 @@ def test_a_still_that_is_all_picture_is_kept_whole():
 @pytest.mark.parametrize("gap", [0, 16])
 def test_two_live_views_are_parted_and_a_reader_is_told_both_crops(gap, grader, tmp_path):
     views = (sample.picture(1, index / 5, 256) for index in range(50))
-    path = write_video(tmp_path / "two.mp4", [np.hstack([view, np.zeros((256, gap, 3), np.uint8), view]) for view in views], 5)
+    path = write_video(
+        tmp_path / "two.mp4", [np.hstack([view, np.zeros((256, gap, 3), np.uint8), view]) for view in views], 5
+    )
     report = grader.analyse(path)
     assert "dual_view" in report.warning_codes
     crop = tuple(map(int, report.warnings[-1].split("--crop ")[1].rstrip(".").split(",")))
@@ -90,7 +93,10 @@ def with_live_inset(picture, time_s):
 def test_a_freeze_is_told_from_a_steady_hand(recorded):
     def frozen(drift):
         is_frozen, picture, times = FreezeDetector(), sample.picture(2, 0, 256), np.arange(25) / 5
-        moved = (cv2.warpAffine(picture, np.array([[1, 0, drift * t], [0, 1, 0]]), (256, 256), borderMode=cv2.BORDER_REFLECT) for t in times)
+        moved = (
+            cv2.warpAffine(picture, np.array([[1, 0, drift * t], [0, 1, 0]]), (256, 256), borderMode=cv2.BORDER_REFLECT)
+            for t in times
+        )
         return [is_frozen(recorded(each, time_s), time_s) for each, time_s in zip(moved, times, strict=True)]
 
     assert frozen(0) == [False] * 5 + [True] * 20 and not any(frozen(2))

@@ -10,6 +10,7 @@ from streamer import sample
 from streamer.picture.finding import box_of
 from streamer.picture.halve import halved
 from streamer.picture.views import PictureFollower
+from streamer.sources.decoder import Decoded
 from streamer.pixels import Box
 
 DRAWING = sample.picture(3, 1.0)
@@ -24,7 +25,7 @@ def frame_of(width, height, pixel_format="yuv420p", matrix="ITU709", levels="MPE
 def assert_shrinks_to(frame, pixels, crop):
     x, y, width, height = crop
     expected = cv2.resize(pixels[y : y + height, x : x + width], (256, 256), interpolation=cv2.INTER_AREA)
-    error = PictureFollower("test", crop)(frame, 0).square(256).astype(int) - expected
+    error = PictureFollower("test", crop)(Decoded(0, frame)).square(256).astype(int) - expected
     assert np.abs(error.mean((0, 1))).max() < 1 and np.abs(error).mean() < 2
 
 

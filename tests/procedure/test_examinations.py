@@ -50,7 +50,10 @@ def test_only_time_outside_the_body_ends_one(between, count, report_of):
 def test_each_warning_has_a_code_and_a_sentence(script, metadata, codes, report_of):
     report = report_of(script, **metadata)
     assert report.warning_codes == codes and report.needs_reader == bool(codes)
-    assert all(sentence.startswith(SENTENCES[code].split("{")[0]) for code, sentence in zip(codes, report.warnings, strict=True))
+    assert all(
+        sentence.startswith(SENTENCES[code].split("{")[0])
+        for code, sentence in zip(codes, report.warnings, strict=True)
+    )
 
 
 def test_the_poorly_prepared_share_is_of_the_examination(report_of):

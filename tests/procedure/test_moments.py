@@ -13,6 +13,7 @@ from streamer.procedure.moments import LENGTH_S, MOST
 from streamer.reports.run import StoredRun
 
 SEVERE = (0.005, 0.025, 0.39, 0.58)
+MODEST = (0.1, 0.1, 0.25, 0.55)
 
 
 def moments(folder):
@@ -21,9 +22,9 @@ def moments(folder):
 
 @pytest.mark.parametrize("fps", [1, 5, 30])
 def test_the_worst_patch_that_does_not_count_comes_first(tmp_path, fps):
-    write_log(tmp_path, [*[(25, 0), (2, SEVERE)] * 20, (25, 0), (3, SEVERE), (25, 0)], fps=fps)
+    write_log(tmp_path, [*[(25, 0), (3, MODEST)] * 20, (25, 0), (4, MODEST), (25, 0)], fps=fps)
     assert StoredRun(tmp_path).report.mes == 0
-    assert moments(tmp_path)[0][1] <= 565 < moments(tmp_path)[0][2] and len(moments(tmp_path)) == MOST
+    assert moments(tmp_path)[0][1] <= 587 < moments(tmp_path)[0][2] and len(moments(tmp_path)) == MOST
 
 
 def test_a_stretch_that_decided_the_grade_is_left_out_and_hides_no_other(tmp_path):
@@ -71,6 +72,8 @@ def test_the_page_shows_a_moment(grader, tmp_path, pictures):
 
 def test_the_page_shows_the_view_on_which_the_picture_was_frozen(grader, tmp_path):
     healthy, severe = (list(sample.frames(((seconds, grade),), FPS)) for seconds, grade in ((8.3, 0), (1, 3)))
-    report = grader.analyse(write_video(tmp_path / "photograph.mp4", [*healthy, *severe[:1] * 5 * FPS, *healthy]), tmp_path)
+    report = grader.analyse(
+        write_video(tmp_path / "photograph.mp4", [*healthy, *severe[:1] * 5 * FPS, *healthy]), tmp_path
+    )
     assert report.mes == 3 and 8 < report.evidence["start_s"] < 10 and report.unreadable_s["frozen"] > 3.5
     assert re.search(r'<figure data-time="[89]\.', (tmp_path / "report.html").read_text())

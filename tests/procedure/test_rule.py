@@ -47,7 +47,10 @@ def test_raising_any_frames_severity_never_lowers_the_grade(seed, rule):
 def test_past_twenty_seconds_more_footage_never_lowers_it(seed, rule):
     probabilities, step_s = footage(rng := np.random.default_rng(seed), least_s=20, most_s=60)
     before, after = (footage(rng, 0.1, 300)[0] for _ in range(2))
-    assert grade_of(np.vstack([before, probabilities, after]), step_s, rule).mes >= grade_of(probabilities, step_s, rule).mes
+    assert (
+        grade_of(np.vstack([before, probabilities, after]), step_s, rule).mes
+        >= grade_of(probabilities, step_s, rule).mes
+    )
 
 
 @quick

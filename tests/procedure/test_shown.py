@@ -1,6 +1,5 @@
 """The grade that is shown for each frame, and what the views before it may change."""
 
-
 import numpy as np
 import pytest
 from helpers import likely, rows_in, write_log
@@ -91,7 +90,7 @@ def test_context_changes_the_burden_and_never_the_procedures_grade(tmp_path):
 def test_a_run_logs_the_grades_that_a_rescore_gives(grader, video, tmp_path, monkeypatch):
     views = iter(np.repeat([MILD, LEANS_MODERATE], [20, 1000], 0))
 
-    def predict(model, squares, real=Model.predict):
+    def predict(model, squares, on_card=(), real=Model.predict):
         return real(model, squares)._replace(probabilities=np.array([next(views) for _ in squares]))
 
     monkeypatch.setattr(Model, "predict", predict)

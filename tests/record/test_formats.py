@@ -45,14 +45,19 @@ def test_every_picture_and_the_review_open(sample):
     assert len(pictures.times) == len((run / "pictures.jsonl").read_text().splitlines())
     assert all(kept.picture().any() and len(kept.heat) == 4 for kept in map(pictures.nearest, pictures.times))
     stored, [review] = json.loads((run / "review.json").read_text()), latest_reviews(run)
-    assert holds(asdict(review), {key: value for key, value in stored.items() if key not in ("result", "format_version")})
+    assert holds(
+        asdict(review), {key: value for key, value in stored.items() if key not in ("result", "format_version")}
+    )
 
 
 def test_a_manifest_survives_saving(sample, tmp_path):
     stored = json.loads((sample / "bundle" / "model.json").read_text())
     (bundle := Bundle.load(shutil.copytree(sample / "bundle", tmp_path / "bundle"))).save()
     assert Bundle.load(bundle.folder) == bundle and bundle.cpu_precision == stored.get("cpu_precision", "int8")
-    assert holds(json.loads((bundle.folder / "model.json").read_text()), {key: value for key, value in stored.items() if key not in ("rule", "format_version")})
+    assert holds(
+        json.loads((bundle.folder / "model.json").read_text()),
+        {key: value for key, value in stored.items() if key not in ("rule", "format_version")},
+    )
 
 
 def test_a_bundle_that_hides_overlays_grades_as_it_did(sample):
@@ -68,7 +73,10 @@ def test_a_bundle_that_hides_overlays_grades_as_it_did(sample):
 def test_an_archive_is_rescored_with_every_row(sample, tmp_path):
     out = shutil.copytree(sample / "archive", tmp_path / "archive")
     assert streamer_main(["--rescore", str(out)]) == 0
-    old, new = ([(row["file"], row["status"], row["readable_s"], row["folder"]) for row in rows_in(each, "summary.csv")] for each in (sample / "archive", out))
+    old, new = (
+        [(row["file"], row["status"], row["readable_s"], row["folder"]) for row in rows_in(each, "summary.csv")]
+        for each in (sample / "archive", out)
+    )
     assert old == new and len(old) == 2
 
 

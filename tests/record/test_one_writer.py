@@ -28,7 +28,10 @@ REVIEW = json.dumps({"reader": "A", "mes": 2, "segments": [], "exclusions": []})
 @pytest.fixture(scope="module")
 def recordings(tmp_path_factory):
     """The worst disease comes last, so a log that is cut short has too low a grade."""
-    folder, small = tmp_path_factory.mktemp("recordings"), [np.ascontiguousarray(frame[::2, ::2]) for frame in procedure()]
+    folder, small = (
+        tmp_path_factory.mktemp("recordings"),
+        [np.ascontiguousarray(frame[::2, ::2]) for frame in procedure()],
+    )
     write_video(folder / "severe.mp4", small[10:30] * 6 + small[40:])
     write_video(folder / "healthy.mp4", small[10:30] * 3)
     return folder
@@ -39,7 +42,10 @@ def test_a_second_writer_is_told_who_holds_the_folder(grader, video, tmp_path, c
 
     def intrude(reading):
         if reading.time_s == 2:
-            statuses.extend(main([*words, "--out", str(tmp_path)]) for words in ([str(video), "--overwrite"], ["--rescore", str(tmp_path)], [str(video.parent)]))
+            statuses.extend(
+                main([*words, "--out", str(tmp_path)])
+                for words in ([str(video), "--overwrite"], ["--rescore", str(tmp_path)], [str(video.parent)])
+            )
 
     assert grader.analyse(video, tmp_path, on_frame=intrude).status == "complete" and statuses == [2, 2, 2]
     assert capsys.readouterr().err.count(f"in use by process {psutil.Process().pid}") == 3
@@ -66,11 +72,19 @@ def test_a_restart_finishes_the_procedure_that_a_kill_left(grader, tmp_path):
     write_log(tmp_path, [(20, 3)], finished=False, live=True)
     (tmp_path / ".partial-0000.run.json").touch()
     assert list(grader.watch(procedure()[10:30], tmp_path, Settings(input_rate=10))) == [tmp_path / "procedure-002"]
-    assert (report_in(tmp_path)["status"], report_in(tmp_path)["mes"]) == ("partial", 3) and not list(tmp_path.glob(".*"))
+    assert (report_in(tmp_path)["status"], report_in(tmp_path)["mes"]) == ("partial", 3) and not list(
+        tmp_path.glob(".*")
+    )
 
 
 def test_a_hang_up_ends_a_run_with_its_report(tmp_path):
-    with running("streamer", "lavfi:smptebars", "--out", tmp_path, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)) as process:
+    with running(
+        "streamer",
+        "lavfi:smptebars",
+        "--out",
+        tmp_path,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    ) as process:
         until(lambda: rows_in(tmp_path))
         process.send_signal(signal.SIGHUP)
         assert process.wait() == 0
@@ -78,7 +92,13 @@ def test_a_hang_up_ends_a_run_with_its_report(tmp_path):
 
 
 def test_an_archive_on_a_full_disk_fails(recordings, tmp_path):
-    done = command("streamer", recordings, "--out", tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000,) * 2))
+    done = command(
+        "streamer",
+        recordings,
+        "--out",
+        tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000,) * 2),
+    )
     assert done.returncode == 2 and "free some space" in done.stderr and "Traceback" not in done.stderr
 
 
@@ -111,7 +131,9 @@ def test_kills_at_random_moments_never_store_another_grade(kind, recordings, tmp
 
             def writing(process=process, began=began):
                 with suppress(OSError):
-                    return process.poll() is not None or any(log.stat().st_mtime > began for log in out.rglob("frames.csv"))
+                    return process.poll() is not None or any(
+                        log.stat().st_mtime > began for log in out.rglob("frames.csv")
+                    )
 
             until(writing)
             time.sleep(chance.uniform(0, 0.6))
@@ -119,7 +141,11 @@ def test_kills_at_random_moments_never_store_another_grade(kind, recordings, tmp
             assert process.poll() in (None, 0)
         check()
     assert command("streamer", *words, "--out", out).returncode == 0
-    assert len(check()) == (2 if kind == "archive" else 1) and not list(out.rglob(".partial-*")) and not list(out.glob(".running-*"))
+    assert (
+        len(check()) == (2 if kind == "archive" else 1)
+        and not list(out.rglob(".partial-*"))
+        and not list(out.glob(".running-*"))
+    )
     until(lambda: not any(each.is_running() and each.status() != "zombie" for each in workers))
 
 

@@ -60,6 +60,6 @@ def test_one_failed_flush_is_an_error_and_the_rows_are_kept(grader, video, tmp_p
         raise OSError(errno.EIO, os.strerror(errno.EIO))
 
     monkeypatch.setattr(os, "fsync", fail_once)
-    with pytest.raises(GraderError, match=r"can't write there \(Input/output error\); --rescore"):
+    with pytest.raises(GraderError, match=r"can't write there \(Input/output error\); streamer.rescore"):
         getattr(grader, way)(video, tmp_path, WAYS[way])
     assert rescore(tmp_path).frames["analysed"] == len(rows_in(tmp_path)) > 0

@@ -21,7 +21,10 @@ from streamer.sources.stills import read_still
 
 
 def test_parts_are_graded_as_one(reference, tmp_path):
-    parts = [write_video(tmp_path / name, procedure()[cut]) for name, cut in (("a.mp4", slice(60)), ("b.mkv", slice(60, None)))]
+    parts = [
+        write_video(tmp_path / name, procedure()[cut])
+        for name, cut in (("a.mp4", slice(60)), ("b.mkv", slice(60, None)))
+    ]
     assert main([*map(str, parts), "--parts", "--out", str(tmp_path / "out")]) == 0
     report, whole = report_in(tmp_path / "out"), report_in(reference)
     assert all(report[key] == whole[key] for key in ("status", "mes", "duration_s", "readable_s", "frames"))
@@ -44,7 +47,9 @@ def test_a_range_is_graded_at_the_recordings_own_times(suffix, grader, tmp_path)
 
 
 def test_a_title_that_is_not_utf_8_is_no_fault(grader, tmp_path):
-    path = write_video(tmp_path / "a.mp4", procedure(), setup=lambda container, _: container.metadata.update(title="JosXX"))
+    path = write_video(
+        tmp_path / "a.mp4", procedure(), setup=lambda container, _: container.metadata.update(title="JosXX")
+    )
     path.write_bytes(path.read_bytes().replace(b"JosXX", b"Jos\xe9 "))
     assert grader.analyse(path).status == "complete"
 
@@ -54,9 +59,13 @@ def test_wide_colour_is_converted_by_its_tags(transfer, levels):
     original = np.ascontiguousarray(procedure()[60][100:356, 350:606])
     frame = av.VideoFrame.from_ndarray(original, format="rgb24")
     graph = av.filter.Graph()
-    wide = f"in_primaries=bt709:in_transfer=bt709:out_color_matrix=bt2020nc:out_primaries=bt2020:out_transfer={transfer}"
+    wide = (
+        f"in_primaries=bt709:in_transfer=bt709:out_color_matrix=bt2020nc:out_primaries=bt2020:out_transfer={transfer}"
+    )
     source = graph.add("buffer", "video_size=256x256:pix_fmt=rgb24:time_base=1/25:pixel_aspect=1/1")
-    graph.link_nodes(source, graph.add("scale", wide), graph.add("format", "yuv420p10le"), graph.add("buffersink")).configure()
+    graph.link_nodes(
+        source, graph.add("scale", wide), graph.add("format", "yuv420p10le"), graph.add("buffersink")
+    ).configure()
     graph.vpush(frame)
     assert np.abs(shrunk(graph.vpull(), WHOLE, 256, 256) - original.astype(float)).mean() < levels
 
@@ -66,7 +75,9 @@ def write_frames(path, frames, syntax, **fields):
     dataset.SOPClassUID, dataset.SOPInstanceUID = uid.VideoEndoscopicImageStorage, "1.2.3"
     dataset.set_pixel_data(np.stack(frames), "RGB", 8, generate_instance_uid=False)
     if syntax == uid.JPEGBaseline8Bit:
-        jpegs = [Image.fromarray(frame).save(file := io.BytesIO(), "JPEG", quality=92) or file.getvalue() for frame in frames]
+        jpegs = [
+            Image.fromarray(frame).save(file := io.BytesIO(), "JPEG", quality=92) or file.getvalue() for frame in frames
+        ]
         dataset.PixelData, dataset.PhotometricInterpretation = pydicom.encaps.encapsulate(jpegs), "YBR_FULL_422"
         dataset.file_meta.TransferSyntaxUID = syntax
     elif syntax == uid.RLELossless:
@@ -85,7 +96,9 @@ def write_frames(path, frames, syntax, **fields):
     ],
 )
 def test_multi_frame_dicom_is_a_recording(syntax, timing, grader, tmp_path):
-    path = write_frames(tmp_path / "1.2.840.99", [frame[::2, ::2] for frame in procedure()[:: FPS // 2]], syntax, **timing)
+    path = write_frames(
+        tmp_path / "1.2.840.99", [frame[::2, ::2] for frame in procedure()[:: FPS // 2]], syntax, **timing
+    )
     report = grader.analyse(path)
     assert (report.status, report.mes, report.duration_s, report.readable_s) == ("complete", 3, 8, 6)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 4 // 5])

@@ -199,11 +199,17 @@ def test_a_crop_is_given_in_the_upright_frame(name, grader, tmp_path):
         grader.analyse(tmp_path / name, tmp_path / "c", Settings(crop=(300, 0, 448, 448)))
 
 
-@pytest.mark.parametrize(("index", "reason"), [(0, "no_signal"), (35, "red_out"), (60, "frozen")])
+@pytest.mark.parametrize(("index", "reason"), [(0, "no_signal"), (35, "red_out")])
 def test_one_unchanging_view_is_ungradable(index, reason, grader, tmp_path):
     report = grader.analyse(write_video(tmp_path / "still.mp4", [procedure()[index]] * 80), tmp_path / "out")
     assert (report.status, report.mes, report.remission, report.needs_reader) == ("ungradable", None, None, True)
     assert report.unreadable_s[reason] >= 7
+
+
+def test_one_frozen_view_is_one_look_and_asks_for_a_reader(grader, tmp_path):
+    report = grader.analyse(write_video(tmp_path / "still.mp4", [procedure()[60]] * 80), tmp_path / "out")
+    assert report.mes is not None and report.needs_reader
+    assert report.readable_s <= 4
 
 
 @pytest.mark.parametrize(

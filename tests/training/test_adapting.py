@@ -157,7 +157,10 @@ def test_a_sample_of_one_grade_that_got_worse_is_not_recommended():
 def test_a_fit_that_scores_worse_is_not_handed_over(stills, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("trainer.adapt.site.held_out", lambda *_: lambda case: np.eye(4)[0])
     monkeypatch.setattr("trainer._cli.learning._export", lambda *_: None)
-    site, start = Bundle.load(adapt(tmp_path, [(each.path, int(each.grade)) for each in load_data(stills).stills])), Bundle.load()
+    site, start = (
+        Bundle.load(adapt(tmp_path, [(each.path, int(each.grade)) for each in load_data(stills).stills])),
+        Bundle.load(),
+    )
     assert site.identity() == start.identity() and site.rule == start.rule
     assert "grades as the original does" in capsys.readouterr().out
 

@@ -60,7 +60,9 @@ def test_only_lingering_views_outlast_a_patch():
     probabilities = np.random.default_rng(0).dirichlet(np.ones(4), 40_000)
     predictions = probabilities, np.arange(40_000) % 4
     brief, lingering = (
-        np.diff(np.flatnonzero(np.diff(next(simulate(*predictions, 1, (40,), lingering=each)).looks.probabilities[:, 0])))
+        np.diff(
+            np.flatnonzero(np.diff(next(simulate(*predictions, 1, (40,), lingering=each)).looks.probabilities[:, 0]))
+        )
         * STEP_S
         for each in (False, True)
     )

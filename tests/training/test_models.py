@@ -168,7 +168,9 @@ def test_focal_and_lmf_extend_cross_entropy():
     plain = F.cross_entropy(logits, targets)
     weighted = F.cross_entropy(logits, targets, counts.sum() / 4 / counts)
     assert losses.focal(logits, targets, torch.ones(4), 0) == pytest.approx(plain)
-    assert losses.focal(logits, targets, counts, 1.5) < losses.focal(logits, targets, counts, 0) == pytest.approx(weighted)
+    assert (
+        losses.focal(logits, targets, counts, 1.5) < losses.focal(logits, targets, counts, 0) == pytest.approx(weighted)
+    )
     ldam = F.cross_entropy(logits - targets * torch.tensor([0.125, 0.25, 0.25, 0.5]), targets)
     assert losses.criterion(Loss(name="lmf", gamma=0), counts)(logits, targets) == pytest.approx(1.5 * ldam + weighted)
 

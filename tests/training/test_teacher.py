@@ -77,7 +77,9 @@ def test_targets_replace_the_labels_and_a_view_without_a_grade_teaches_only_the_
     labels, taught, states = torch.tensor([0, 3, torch.nan]), torch.tensor([1.5, 2, 0]), torch.tensor([0, 0, 1])
     batch = {"grade": labels, "state": states, "targets": soft_targets(taught)}
     found = total_loss(outputs, batch, criterion(Loss(), torch.ones(4)), {"main": 1, "state": 2})
-    expected = cross_entropy(outputs["main"][:2], soft_targets(taught[:2])) + 2 * cross_entropy(outputs["state"], states)
+    expected = cross_entropy(outputs["main"][:2], soft_targets(taught[:2])) + 2 * cross_entropy(
+        outputs["state"], states
+    )
     assert found == pytest.approx(expected)
 
 

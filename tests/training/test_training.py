@@ -126,7 +126,12 @@ def test_the_default_recipe_gets_a_gate_from_photographs_and_teaches_another_mod
     model = Grader(bundle := tmp_path / "gated" / "bundle").model
     assert Bundle.load(bundle).has_gate and model["gate"] == model["id"]
     teacher = ["--set", f"teacher={{model='', bundle={json.dumps(str(bundle))}}}", "--set", "preparation={size=48}"]
-    assert main([*options, *teacher, "--set=max_steps=2", "--folds", "0", "--no-bundle", "--out", str(tmp_path / "taught")]) == 0
+    assert (
+        main(
+            [*options, *teacher, "--set=max_steps=2", "--folds", "0", "--no-bundle", "--out", str(tmp_path / "taught")]
+        )
+        == 0
+    )
     assert (tmp_path / "taught" / "fold_0" / "teacher.safetensors").exists()
 
 

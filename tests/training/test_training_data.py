@@ -76,11 +76,20 @@ def test_hyperkvasir_as_published(tmp_path):
 def test_gastrovision_as_published_beside_hyperkvasirs_stool(tmp_path):
     model_labelled = next(name for name, label in csv.reader(published._MODEL_LABELS.open()) if label == "other_light")
     normal = "Gastrovision/Normal mucosa and vascular pattern in the large bowel"
-    for name in (f"{normal}/a.jpg", "Gastrovision/Colon polyps/b.jpg", f"Gastrovision/Colon polyps/{model_labelled}", "Gastrovision/Pylorus/c.jpg", "x/bbps-0-1/d.jpg"):
+    for name in (
+        f"{normal}/a.jpg",
+        "Gastrovision/Colon polyps/b.jpg",
+        f"Gastrovision/Colon polyps/{model_labelled}",
+        "Gastrovision/Pylorus/c.jpg",
+        "x/bbps-0-1/d.jpg",
+    ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     data = load_data(tmp_path)
-    assert [(still.kind, still.grade) for still in data.stills] == [("polyp", 0), ("normal", 0)] and data.name == "GastroVision"
+    assert [(still.kind, still.grade) for still in data.stills] == [
+        ("polyp", 0),
+        ("normal", 0),
+    ] and data.name == "GastroVision"
     assert [still.state for still in data.unreadable] == ["other_light", "stool"]
 
 
@@ -91,7 +100,10 @@ def test_training_says_which_column_names_the_patient(heading, tmp_path, capsys)
     assert f"{heading!r} names the patient" in (said := capsys.readouterr().err) and "left out 2 rows" in said
 
 
-@pytest.mark.parametrize(("heading", "kinds", "stops"), [("Hospital no", 3, True), ("Akte", 6, True), ("Segment", 5, False), ("ID", 12, False)])
+@pytest.mark.parametrize(
+    ("heading", "kinds", "stops"),
+    [("Hospital no", 3, True), ("Akte", 6, True), ("Segment", 5, False), ("ID", 12, False)],
+)
 def test_training_stops_if_an_unused_column_might_name_the_patient(heading, kinds, stops, tmp_path):
     (tmp_path / "t.csv").write_text(f"file,grade,{heading}\n" + "".join(f"{k}.jpg,1,v{k % kinds}\n" for k in range(12)))
     with pytest.raises(GraderError, match=f"{heading!r} might be one") if stops else nullcontext():
@@ -164,9 +176,14 @@ def test_the_papers_schedules():
 
 
 def test_coatnets_views_are_mirrored_and_never_upside_down(tmp_path):
-    Image.fromarray(np.dstack([*np.mgrid[50:250, 50:250], np.full((200, 200), 99)]).astype(np.uint8)).save(tmp_path / "a.png")
+    Image.fromarray(np.dstack([*np.mgrid[50:250, 50:250], np.full((200, 200), 99)]).astype(np.uint8)).save(
+        tmp_path / "a.png"
+    )
     recipe = load_recipe("coatnet", ["augmentation.randaugment=''", "augmentation.erase=0"])
-    views = [Augmented([Still(tmp_path / "a.png", 0)], recipe.preparation, recipe.augmentation)[0, seed]["frames"].int() for seed in range(40)]
+    views = [
+        Augmented([Still(tmp_path / "a.png", 0)], recipe.preparation, recipe.augmentation)[0, seed]["frames"].int()
+        for seed in range(40)
+    ]
     down, across = np.array([(view[-1, 0, 0] - view[0, 0, 0], view[0, -1, 1] - view[0, 0, 1]) for view in views]).T
     assert (down > 0).all() and 10 < (across < 0).sum() < 30 and down.min() < 90 < 180 < down.max()
 

@@ -96,7 +96,11 @@ def explain(arguments: Namespace) -> None:
 
 
 def _workers(arguments: Namespace) -> int:
-    return min(32, max(cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 1)) * torch.cuda.is_available() if arguments.workers is None else max(arguments.workers, 0)
+    return (
+        min(32, max(cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 1)) * torch.cuda.is_available()
+        if arguments.workers is None
+        else max(arguments.workers, 0)
+    )
 
 
 def _export(bundle: Bundle, stills: Sequence[Still]) -> None:

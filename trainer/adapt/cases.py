@@ -46,7 +46,7 @@ class Case:
 
 
 class _Probe:
-    """A backend whose embedding is the head's summary, then the mean features; and whose heat sums to the raw logits."""
+    """Its embedding is the head's summary, then the mean features. Its heat sums to the raw logits."""
 
     name, precision, device, batch = "torch", "fp32", "CPU", 8
 
@@ -110,5 +110,5 @@ def read_cases(sources: Sequence[Still], bundle: Bundle, network: Network) -> tu
             case = case_of(video, grade_video(model, recording.label, recording, _SETTINGS))
         missing = recording.missing_end and f"{recording.missing_end}, so what gave it its grade may be missing"
         found[video] = missing or case or "the gate sets it aside"
-    cases = [case for source in sources if isinstance(case := found[source], Case)]
+    cases = [each for source in sources if isinstance(each := found[source], Case)]
     return cases, {str(source.path): cause for source, cause in found.items() if isinstance(cause, str)}

@@ -106,7 +106,7 @@ def lowered(results: dict[str, Any], kind: str) -> str | None:
 def advice(results: dict[str, Any]) -> Iterator[str]:
     """What the held-out figures do and don't show."""
     if worse := results["rejected"]:
-        yield f"Adapting lowered the held-out {' and the '.join(worse)}, so the new bundle grades as the original does. Add data."
+        yield f"Adapting lowered the held-out {' and the '.join(worse)}, so the bundle grades as before. Add data."
     for kind, change in results["change"].items():
         chance = "More than chance" if change["p"] < CHANCE else "That may be chance"
         yield (

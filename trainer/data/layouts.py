@@ -19,7 +19,10 @@ from .stills import Data, Fold, Still, partition
 
 # Headings that suggest an id, and those of columns that group stills without being one.
 _AN_ID = r"id$|code|n(o|r|umber)$|name|patient|subject|person|case|exam|procedure|study|record"
-_NO_ID = r"(segment|location|site|cent(er|re)|hospital|room|reader|rater|scope|visit|arm|age|sex|width|height|note|comment|labelfrom)s?(id|name|code)?"
+_NO_ID = (
+    r"(segment|location|site|cent(er|re)|hospital|room|reader|rater|scope|visit|arm|age|sex|width|height"
+    r"|note|comment|labelfrom)s?(id|name|code)?"
+)
 
 
 def load_data(path: Path, fold_lists: Path | None = None, videos: bool = False, needs_patients: bool = False) -> Data:

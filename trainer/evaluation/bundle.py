@@ -45,7 +45,7 @@ def pictures_of(model: Model, stills: Sequence[Still]) -> list[Pixels]:
 
 
 def look_at(model: Model, pictures: Sequence[Pixels], shift: Callable[[Pixels], Pixels] = np.asarray) -> Seen:
-    views = (StillView("", partial(shift, each), (0, 0, *each.shape[1::-1])) for each in pictures)
+    views = (StillView("", partial(shift, each), (0, 0, each.shape[1], each.shape[0])) for each in pictures)
     rows = []
     for frame in grade_frames(model, (Frame(0, view) for view in views)):
         assert frame.square is not None

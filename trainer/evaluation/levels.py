@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain, product
+from functools import partial
+from itertools import chain, combinations_with_replacement
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -28,7 +29,7 @@ def procedures_to_fit(views: np.ndarray, grades: np.ndarray, repeats: int = 30) 
 
 
 def fit_rule(procedures: Iterable[Procedure], start: FittedRule) -> FittedRule:
-    """One level at a time, the value that grades most procedures right. One graded "1-2" is right as either."""
+    """For each grade, the three levels that best tell which procedures reach it. "1-2" is right as either."""
     if not (cases := [(scan(each.looks, start), each.grade, each.weight) for each in procedures]):
         return start
     scans: list[Scan]
@@ -37,21 +38,17 @@ def fit_rule(procedures: Iterable[Procedure], start: FittedRule) -> FittedRule:
     means, clips = np.array([each.padded for each in scans]), np.array([each.clip for each in scans])
     levels = np.array(start.levels)
 
-    def cost(tried: np.ndarray) -> float:
-        reached = (means >= tried).any(1) | (clips >= 1)
-        off = (reached * np.arange(1, 4)).max(1) - truth
-        return float(weights @ (_MISS * (off < -0.5) + (off > 0.5)) + _PULL * np.abs(tried - start.levels).sum())
+    def cost(column: int, tried: tuple[float, ...]) -> float:
+        reached = (means[..., column] >= tried).any(1) | (clips[:, column] >= 1)
+        errors = _MISS * (~reached & (truth >= column + 1)) + (reached & (truth <= column))
+        return float(weights @ errors + _PULL * np.abs(np.subtract(tried, levels[:, column])).sum())
 
     sides = [min((truth >= grade).sum(), (truth <= grade - 1).sum()) for grade in (1, 2, 3)]
-    for _, column, row in product(range(3), (2, 1, 0), (2, 1, 0)):
+    for column, highest in enumerate(SURE):
         if sides[column] >= _LEAST_SIDE:
-            highest = levels[row - 1, column] if row else SURE[column]  # a longer window never needs more
-            values = [levels[row, column], highest, *_LEVELS[highest > _LEVELS]]
-            tries = [
-                np.minimum.accumulate(np.where(np.outer(np.arange(3) == row, np.arange(3) == column), value, levels))
-                for value in values
-            ]
-            levels = min(tries, key=cost)
+            values = sorted({highest, *levels[:, column], *_LEVELS[highest > _LEVELS]}, reverse=True)
+            tries = combinations_with_replacement(values, 3)  # a longer window never needs more
+            levels[:, column] = min(tries, key=partial(cost, column))
 
     fitted, evidence = np.array(start.weights), np.array([each.evidence for each in scans])
     for column, grade in enumerate((1, 2, 3)):

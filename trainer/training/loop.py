@@ -142,7 +142,9 @@ def fit(
         dataset = Augmented(
             stills, shown.preparation, shown.augmentation, unreadable if recipe.model.get("gate") else None
         )
-        return DataLoader(dataset, batch_sampler=drawn, num_workers=workers, worker_init_fn=one_thread, pin_memory=device == "cuda")
+        return DataLoader(
+            dataset, batch_sampler=drawn, num_workers=workers, worker_init_fn=one_thread, pin_memory=device == "cuda"
+        )
 
     if recipe.teacher:
         graded = range(min(total, recipe.teacher.epochs * per_epoch))
@@ -165,7 +167,8 @@ def fit(
             batch["targets"] = labels.lerp(lessons[step % len(lessons)], recipe.teacher.share)
         for piece in range(recipe.accumulate):
             part_of = {
-                key: value.chunk(recipe.accumulate)[piece].to(accelerator.device, non_blocking=True) for key, value in batch.items()
+                key: value.chunk(recipe.accumulate)[piece].to(accelerator.device, non_blocking=True)
+                for key, value in batch.items()
             }
             with autocast():
                 outputs = model(normalise(part_of["frames"], network.mean, network.std))

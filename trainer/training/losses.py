@@ -53,7 +53,7 @@ def total_loss(
 ) -> Tensor:
     """The weighted sum over a model's outputs. An output without a weight counts 0.
 
-    The batch has each view's `grade` (NaN for none), a map of `local` grades, and its `state`. A teacher adds `targets`.
+    A batch has each view's `grade` (NaN for none), a map of `local` grades, and its `state`. A teacher adds `targets`.
     """
     graded = batch["grade"].isfinite()
     targets = batch.get("targets", soft_targets(batch["grade"]))[graded]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import torch
 
-from streamer.model.preparation import Preparation
 from streamer.machine import cores
+from streamer.model.preparation import Preparation
 from streamer.parallel import batched, parallel_map
 from streamer.pixels import Pixels
 from trainer.augment.degrade import SHIFTS
@@ -24,7 +24,9 @@ def infer(
     device = next(network.eval().parameters()).device
     logits, means = [], []
     prepared, on_cpu = Prepared(stills, preparation, shift), device.type == "cpu"
-    for batch in batched(parallel_map(prepared.__getitem__, range(len(stills)), 1 if on_cpu else cores()), 8 if on_cpu else 64):
+    for batch in batched(
+        parallel_map(prepared.__getitem__, range(len(stills)), 1 if on_cpu else cores()), 8 if on_cpu else 64
+    ):
         frames = torch.stack(batch)
         features = network.features(normalise(frames.to(device), network.mean, network.std))
         logits.append(network.head(features).cpu())
