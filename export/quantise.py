@@ -19,6 +19,8 @@ from streamer.pixels import Pixels
 from .graphs import FEATURES
 
 _WIDE = 96  # channels
+# This share of the convolutions stays FP32. Rounding there loses fine detail, and mild colitis then looks healthy.
+_EARLY = 0.375
 
 
 class _Frames(quantization.CalibrationDataReader):
@@ -95,4 +97,5 @@ def _chosen(graph: onnx.GraphProto, sparing: bool) -> list[str]:
             integer.update(node.output)
         if follows or (node.op_type in ("Conv", "MatMul") and node.input[1] in weights):
             chosen.append(node.name)
-    return chosen
+    convolutions = [node.name for node in reversed(trunk) if node.op_type == "Conv"]
+    return chosen[chosen.index(convolutions[int(_EARLY * len(convolutions))]) :] if convolutions else chosen

@@ -19,8 +19,10 @@ from .timeline import Looks
 KINDS = ("sustained", "max", "mean", "share")
 WINDOWS_S = (15.0, 60.0)  # beside `sustain_s`
 CLIP_S = 20.0  # less readable time has no room for the long windows, so there its mean counts too, from a half
-# What a frame that gives its own grade 0.9, and the others equal shares, reaches. No fitted level is higher.
-SURE = (0.96, 0.925, 0.89)
+# No fitted level of the two shorter windows is higher, for MES 1, 2 and 3. Four seconds of frames that give their grade
+# 0.9 must count. In compressed video, so must four seconds of real MES 3, which reach 0.77 to 0.86, and half a minute
+# of real MES 1, which reaches 0.6.
+HIGHEST = ((0.96, 0.925, 0.75), (0.575, 0.925, 0.75))
 
 Table = tuple[tuple[float, ...], ...]
 
@@ -31,7 +33,7 @@ class FittedRule:
 
     kind: str = "sustained"  # the others are for comparison
     sustain_s: float = 3.8  # the shortest window: four seconds, less one frame at the default rate
-    levels: Table = (SURE, (0.8, 0.725, 0.55), (0.6, 0.525, 0.45))  # for each window, of MES 1, 2 and 3
+    levels: Table = (HIGHEST[0], (0.575, 0.725, 0.55), (0.5, 0.525, 0.45))  # for each window, of MES 1, 2 and 3
     # For MES 1, 2 and 3: what turns `Scan.evidence` into the log-odds that the procedure has that grade or worse.
     weights: Table = ((0.5, 0.5, 0.5, 0.0, 0.0, 0.0),) * 3
     share: float = 0.1  # for kind "share": of the readable time

@@ -1,9 +1,20 @@
 """The default model on real pictures that it wasn't trained on. These skip without UC_GRADER_DATA."""
 
+import numpy as np
 import pytest
 
 from benchmarks.accuracy import elsewhere
+from streamer import Grader
 from streamer.model.loaded import Model
+
+
+def test_int8_grades_mild_colitis_no_lower_than_fp32(real_data):
+    stills = sorted((real_data / "hyperkvasir" / "ulcerative-colitis-grade-1").iterdir())[:40]
+    fp32, int8 = (
+        np.mean([each.probabilities for each in Grader(backend=name).grade_stills(stills) if each.probabilities], 0)
+        for name in ("onnx-fp32", "onnx-int8")
+    )
+    assert int8 @ range(4) > fp32 @ range(4) - 0.03
 
 
 def test_other_hospitals(real_data):

@@ -162,7 +162,7 @@ def test_a_fit_that_scores_worse_is_not_handed_over(stills, tmp_path, monkeypatc
         Bundle.load(),
     )
     assert site.identity() == start.identity() and site.rule == start.rule
-    assert "grades as the original does" in capsys.readouterr().out
+    assert "grades as before" in capsys.readouterr().out
 
 
 def test_the_smallest_sample_is_taken_and_the_files_left_out_of_it_are_named(stills, tmp_path, capsys):

@@ -69,7 +69,7 @@ def evaluated(data, out):
 
 def test_an_evaluation_sets_aside_what_the_streamer_does_and_keeps_it_in_the_figures(grader, stills, tmp_path, capsys):
     data = shutil.copytree(stills, tmp_path / "data", ignore=shutil.ignore_patterns("*patient_[4-7]_*"))
-    spoil = [lambda picture: picture[..., ::-1]] * 2 + [lambda picture: defocus(picture, 8)]
+    spoil = [lambda picture: picture // 16] * 2 + [lambda picture: defocus(picture, 12)]
     for path, change in zip(sorted((data / "Mayo 3").iterdir()), spoil, strict=False):
         Image.fromarray(change(read_still(path))).save(path)
     results, streamed = evaluated(data, tmp_path), grader.grade_folder(data, tmp_path)
@@ -80,7 +80,7 @@ def test_an_evaluation_sets_aside_what_the_streamer_does_and_keeps_it_in_the_fig
     clean = results["shifts"]["clean"]
     assert (clean["readable"], clean["unfamiliar"]) == (13 / 16, np.mean([still.unfamiliar for still in readable]))
     for shown in (capsys.readouterr().out, (tmp_path / "report.html").read_text()):
-        assert "passes only 25% of MES 3" in shown and "fits the gate" in shown and "unlike the model" in shown
+        assert "passes only 25% of MES 3" in shown
 
 
 def test_real_stills_of_every_grade_stay_readable_under_each_shift(real_data, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.special import softmax
 
-from streamer.procedure.rule import SURE, FittedRule, judge
+from streamer.procedure.rule import HIGHEST, FittedRule, judge
 from streamer.procedure.timeline import Looks
 from trainer.evaluation.calibrate import calibrated, calibration_error, fit_temperature
 from trainer.evaluation.levels import fit_rule, procedures_to_fit
@@ -80,7 +80,7 @@ def test_simulated_errors_defeat_the_maximum_and_the_mean_but_not_the_rule():
         assert rows["MES 1", minutes]["too high"] <= 0.1 and rows["MES 1", minutes]["reader asked"] <= 0.2
         assert rows["MES 0 with 30 s of MES 3", minutes]["sustained"] == 1
     assert rows["MES 1", 40]["max"] == rows["MES 0 with 30 s of MES 3", 40]["mean"] == 0
-    assert (np.diff(rule.levels, axis=0) <= 0).all() and (np.array(rule.levels[0]) <= SURE).all()
+    assert (np.diff(rule.levels, axis=0) <= 0).all() and (np.array(rule.levels[:2]) <= HIGHEST).all()
 
 
 def test_a_fitted_rule_counts_a_patch_that_the_start_misses():

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from streamer.grades import GRADES
-from streamer.procedure.rule import SURE, FittedRule, Scan, scan
+from streamer.procedure.rule import HIGHEST, FittedRule, Scan, scan
 
 from .simulate import Procedure, alike, simulate
 
@@ -44,10 +44,11 @@ def fit_rule(procedures: Iterable[Procedure], start: FittedRule) -> FittedRule:
         return float(weights @ errors + _PULL * np.abs(np.subtract(tried, levels[:, column])).sum())
 
     sides = [min((truth >= grade).sum(), (truth <= grade - 1).sum()) for grade in (1, 2, 3)]
-    for column, highest in enumerate(SURE):
+    for column, highest in enumerate(zip(*HIGHEST, strict=True)):
         if sides[column] >= _LEAST_SIDE:
-            values = sorted({highest, *levels[:, column], *_LEVELS[highest > _LEVELS]}, reverse=True)
-            tries = combinations_with_replacement(values, 3)  # a longer window never needs more
+            values = sorted({*highest, *levels[:, column], *_LEVELS}, reverse=True)
+            ordered = combinations_with_replacement(values, 3)  # a longer window never needs more
+            tries = (each for each in ordered if each[0] <= highest[0] and each[1] <= highest[1])
             levels[:, column] = min(tries, key=partial(cost, column))
 
     fitted, evidence = np.array(start.weights), np.array([each.evidence for each in scans])

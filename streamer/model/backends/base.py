@@ -12,7 +12,7 @@ MAX_BATCH = 32  # of engines and exported programs
 SIZES = (1, MAX_BATCH)  # what a GPU's kernels are chosen for: a live frame, and a file's batch
 # A frame is graded if the gate finds it this likely to be readable: losing disease costs more than one blurred grade.
 _READABLE = 0.3
-_OUTSIDE = 0.3  # unless it is this likely to show a room, which must stay out of the record
+_OUTSIDE = 0.2  # unless it is this likely to show a room, which must stay out of the record
 
 
 class Outputs(NamedTuple):
