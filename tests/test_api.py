@@ -71,7 +71,9 @@ def test_a_later_procedure_keeps_its_unreadable_start_and_a_freeze_splits_none(g
     day = healthy + healthy[-1:] * 60 + healthy + black * 5 + red * 2 + severe
     first, second = grader.watch(day, tmp_path, Settings(input_rate=FPS, split_s=3)).values()
     assert (
-        (first.mes, second.mes) == (0, 3) and first.unreadable_s["frozen"] >= 5 and second.unreadable_s == {"red_out": 2}
+        (first.mes, second.mes) == (0, 3)
+        and first.unreadable_s["frozen"] >= 5
+        and second.unreadable_s == {"red_out": 2}
     )
     assert [each["mes"] for each in grader.analyse(day, settings=Settings(input_rate=FPS, split_s=3)).examinations] == [
         0,

@@ -35,14 +35,14 @@ class FittedRule:
     sustain_s: float = 3.8  # the shortest window: four seconds, less one frame at the default rate
     levels: Table = (HIGHEST[0], (0.575, 0.725, 0.55), (0.5, 0.525, 0.45))  # for each window, of MES 1, 2 and 3
     # For MES 1, 2 and 3: what turns `Scan.evidence` into the log-odds that the procedure has that grade or worse.
-    weights: Table = ((0.5, 0.5, 0.5, 0.0, 0.0, 0.0),) * 3
+    weights: Table = ((0.5, 0.5, 0.5, 0.0, 0.0, 0.0, 0.0),) * 3
     share: float = 0.1  # for kind "share": of the readable time
     smooth_s: float = 1.0
     min_readable_s: float = 1.5
     context_s: float = 60.0  # how long earlier views weigh on the grade that is shown; 0 shows each moment's own
 
     def __post_init__(self) -> None:
-        for name, shape in (("levels", (3, 3)), ("weights", (3, 6))):
+        for name, shape in (("levels", (3, 3)), ("weights", (3, 7))):
             if (table := np.array(getattr(self, name), object)).shape != shape:
                 raise GraderError(f"the rule's {name} must be {shape[0]} rows of {shape[1]} numbers")
             object.__setattr__(self, name, tuple(map(tuple, table.astype(float).tolist())))  # JSON gives lists
@@ -126,9 +126,15 @@ class Scan(NamedTuple):
 
     @property
     def evidence(self) -> np.ndarray:
-        """For each of the three grades: the log-odds of the four means, the log of the length in minutes, and 1."""
+        """For each of the three grades: the log-odds of the four means, the log of the length in minutes, and 1.
+
+        The whole mean comes twice, as its parts below and above a quarter. Below, it tells how often the model errs in
+        this colon, which speaks against a window. Above, it tells of disease.
+        """
         odds = np.log((self.means + 0.01) / (1.01 - self.means)).T
-        return np.c_[odds, np.full(3, math.log(np.clip(self.lengths_s[-1] / 60, 0.2, 40))), np.ones(3)]
+        whole = odds[:, 3] - math.log(1 / 3)
+        length = math.log(np.clip(self.lengths_s[-1] / 60, 0.2, 40))
+        return np.c_[odds[:, :3], whole.clip(max=0), whole.clip(0), np.full(3, length), np.ones(3)]
 
 
 def scan(looks: Looks, rule: FittedRule) -> Scan:

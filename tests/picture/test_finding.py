@@ -30,7 +30,9 @@ def screen(time_s, panel=(0, 0, 0), capture=False, grade=2):
 
 def followed(frames):
     follow = PictureFollower("screen", None)
-    return [follow(Decoded(index / 2, VideoFrame.from_ndarray(frame, format="rgb24"))) for index, frame in enumerate(frames)]
+    return [
+        follow(Decoded(index / 2, VideoFrame.from_ndarray(frame, format="rgb24"))) for index, frame in enumerate(frames)
+    ]
 
 
 @pytest.mark.parametrize("panel", [(0, 0, 0), (90, 90, 90), (255, 255, 255), (20, 40, 110), (150, 60, 50)])

@@ -75,7 +75,12 @@ def test_every_model_trains_all_its_weights_and_explains_itself(name, options, o
     model, images = create_model(name, **options), torch.randn(2, 3, 64, 64)
     trained = model.train()(images)
     assert set(trained) == outputs
-    losses.total_loss(trained, {"grade": torch.tensor([0, 1.5]), "local": torch.zeros(2, 4, 4)}, F.cross_entropy, dict.fromkeys(outputs, 1)).backward()
+    losses.total_loss(
+        trained,
+        {"grade": torch.tensor([0, 1.5]), "local": torch.zeros(2, 4, 4)},
+        F.cross_entropy,
+        dict.fromkeys(outputs, 1),
+    ).backward()
     assert all(parameter.grad is not None for parameter in model.parameters())
     logits = model.eval()(images)
     assert logits.shape == (2, 4)
