@@ -10,8 +10,8 @@ from streamer import sample
 from streamer.picture.finding import box_of
 from streamer.picture.halve import halved
 from streamer.picture.views import PictureFollower
-from streamer.sources.decoder import Decoded
 from streamer.pixels import Box
+from streamer.sources.decoder import Decoded
 
 DRAWING = sample.picture(3, 1.0)
 
