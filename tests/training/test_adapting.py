@@ -82,6 +82,7 @@ def test_a_few_stills_without_severe_ones_give_a_warning_and_keep_the_severe_gra
 def test_the_saved_bundle_grades_as_the_fit_on_every_case(stills, tmp_path, monkeypatch):
     fits = []
     monkeypatch.setattr("trainer.adapt.site.fit", lambda *given: fits.append(fit(*given)) or fits[-1])
+    monkeypatch.setattr("trainer.adapt.site.lowered", lambda *_: None)  # whether a fit is kept has a test of its own
     sources = load_data(stills).stills
     grader = Grader(adapt(tmp_path, [(source.path, min(int(source.grade) + 1, 3)) for source in sources]), "onnx-fp32")
     network = load_network(start := Bundle.load())[0]
