@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from streamer.grades import GRADES
-from streamer.procedure.rule import HIGHEST, FittedRule, Scan, scan
+from streamer.procedure.rule import HIGHEST, FittedRule, scan
 
 from .simulate import Procedure, alike, simulate
 
@@ -32,8 +32,8 @@ def fit_rule(procedures: Iterable[Procedure], start: FittedRule) -> FittedRule:
     """For each grade, the three levels that best tell which procedures reach it. "1-2" is right as either."""
     if not (cases := [(scan(each.looks, start), each.grade, each.weight) for each in procedures]):
         return start
-    scans: list[Scan]
-    scans, truth, weights = list(next(zip(*cases, strict=True))), *np.array([case[1:] for case in cases]).T
+    scans = [found for found, _, _ in cases]
+    truth, weights = np.array([(grade, weight) for _, grade, weight in cases]).T
     weights /= weights.sum()
     means, clips = np.array([each.padded for each in scans]), np.array([each.clip for each in scans])
     levels = np.array(start.levels)
