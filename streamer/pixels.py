@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+cv2.setNumThreads(0)  # frames are worked on side by side, and OpenCV's own threads would spin on the same cores
+
 Pixels = NDArray[Any]  # uint8, H x W x 3 in RGB order, or a batch of them
 
 
@@ -39,9 +41,25 @@ WHOLE = Box()
 
 
 def resize(image: Pixels, width: int, height: int) -> Pixels:
-    """Resize without aliasing. Area averaging is only worth its cost for a strong reduction."""
-    strong = image.shape[1] > 1.5 * width or image.shape[0] > 1.5 * height
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if strong else cv2.INTER_LINEAR)
+    """Resize without aliasing.
+
+    OpenCV's area averaging is quick only where it halves. Interpolating to twice the size and then halving is about
+    as sharp, in a third of the time. It lets noise through as the reduction nears four.
+    """
+    least, most = sorted((image.shape[1] / width, image.shape[0] / height))
+    if most <= 1.5:
+        return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+    if most < 4 and least < 3:
+        return halved(cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR))
+    if least >= 2:
+        return resize(halved(image), width, height)
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def halved(image: Pixels) -> Pixels:
+    """Without an odd last row or column."""
+    height, width = (side // 2 for side in image.shape[:2])
+    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
 
 
 def brightest_of(image: Pixels) -> Pixels:

@@ -13,6 +13,7 @@ from streamer.errors import describe
 from streamer.pixels import Box, Pixels
 
 from . import shrink
+from .colour import is_wide
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -61,7 +62,7 @@ def cut(frames: Sequence[VideoFrame], box: Box, width: int, height: int) -> Cut:
             if not trust.lost:
                 log.warning("NVDEC's frames are cut out on the host from here on: %s", describe(error)[:300])
             trust.lost = True
-    return Cut(np.stack([_on_host(frame, box, width, height) for frame in frames]), None)
+    return Cut(np.stack([shrink.shrunk(_downloaded(frame), box, width, height) for frame in frames]), None)
 
 
 def _on_card(frames: Sequence[VideoFrame], box: Box, width: int, height: int, trust: _Trust) -> Cut:
@@ -69,21 +70,21 @@ def _on_card(frames: Sequence[VideoFrame], box: Box, width: int, height: int, tr
 
     if (name := _format_of(frames[0])) not in _FORMATS:
         raise ValueError(f"torch can't take frames in {name}")
-    if shrink.is_wide(frames[0]):
+    if is_wide(frames[0]):
         raise ValueError("wide gamuts and HDR are converted by FFmpeg")
     on_card = card_pixels.shrunk(frames, box, width, height)
     pictures = on_card.cpu().numpy()  # waits for the card, so the frames may then be let go
     trust.calls += 1
     if trust.agreed < _CHECKS or trust.calls % _AGAIN == 0:
-        expected = _on_host(frames[-1], box, width, height)
+        expected = shrink.shrunk_by_ffmpeg(_downloaded(frames[-1]), box, width, height)
         if (error := np.abs(pictures[-1].astype(np.int16) - expected).mean((0, 1)).max()) > MAX_ERROR:
             raise ValueError(f"the card's picture differs from FFmpeg's by {error:.1f} levels (limit {MAX_ERROR:g})")
         trust.agreed += bool(expected.std() > _DETAIL)
     return Cut(pictures, on_card)
 
 
-def _on_host(frame: VideoFrame, box: Box, width: int, height: int) -> Pixels:
-    return shrink.shrunk(frame.reformat(format=_format_of(frame)), box, width, height)  # which downloads it
+def _downloaded(frame: VideoFrame) -> VideoFrame:
+    return frame.reformat(format=_format_of(frame))
 
 
 def _format_of(frame: Any) -> str:

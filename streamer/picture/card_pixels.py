@@ -14,12 +14,8 @@ from torch import Tensor
 from streamer.model.preparation import MUCOSA, Preparation
 from streamer.pixels import Box
 
-from .shrink import colour_matrix
+from .colour import to_rgb
 
-# The weights of red and blue in luma, by FFmpeg's number for a matrix. The others are BT.601.
-_BT601, _BT709, _BT2020 = (0.299, 0.114), (0.2126, 0.0722), (0.2627, 0.0593)
-_LUMA = {1: _BT709, 4: (0.30, 0.11), 7: (0.212, 0.087), 9: _BT2020, 10: _BT2020}
-_FULL_RANGE = 2
 _AT_ONCE = 8  # frames; in FP32 each one at 1080p takes 12 MB
 
 
@@ -37,9 +33,8 @@ def shrunk(frames: Sequence[VideoFrame], box: Box, width: int, height: int) -> T
         planes.append(
             torch.cat([_scaled(cuts[at : at + _AT_ONCE], width, height) for at in range(0, len(cuts), _AT_ONCE)])
         )
-    luma = _BT709 if colour_matrix(first) == "bt709" else _LUMA.get(int(first.colorspace), _BT601)
-    matrix, zero = _to_rgb(luma, first.color_range == _FULL_RANGE, planes[0].device)
-    return _bytes((torch.cat(planes, 1).movedim(1, 3) - zero) @ matrix)
+    matrix = torch.tensor(to_rgb(first), device=planes[0].device)
+    return _bytes(torch.cat(planes, 1).movedim(1, 3) @ matrix[:, :3].T + matrix[:, 3])
 
 
 def prepares(preparation: Preparation, side: int) -> bool:
@@ -73,23 +68,6 @@ def _weights(source: int, target: int, device: torch.device) -> Tensor:
     centres, edges = (torch.arange(target)[:, None] + 0.5) * (source / target), torch.arange(source)
     shares = (torch.minimum(centres + span / 2, edges + 1) - torch.maximum(centres - span / 2, edges)).clamp(min=0)
     return (shares / shares.sum(1, keepdim=True)).to(device)
-
-
-@lru_cache(maxsize=8)
-def _to_rgb(luma: tuple[float, float], full_range: bool, device: torch.device) -> tuple[Tensor, Tensor]:
-    """RGB = (YUV - zero) @ matrix."""
-    red, blue = luma
-    green = 1 - red - blue
-    matrix = torch.tensor(
-        [
-            [1, 1, 1],
-            [0, -2 * blue * (1 - blue) / green, 2 * (1 - blue)],
-            [2 * (1 - red), -2 * red * (1 - red) / green, 0],
-        ]
-    )
-    if not full_range:
-        matrix *= 255 / torch.tensor([[219], [224], [224]])
-    return matrix.to(device), torch.tensor([0.0 if full_range else 16.0, 128, 128], device=device)
 
 
 def _bytes(pictures: Tensor) -> Tensor:

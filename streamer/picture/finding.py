@@ -77,6 +77,8 @@ class PictureTracker:
         if found:
             self._seen.append(found[0])
             self._steady()
+            if len(self._seen) == self._seen.maxlen and _agree(found[0], self.box):  # then half as many looks will do
+                self._next_s += self.EVERY_S
 
     def _follow_motion(self, small: Pixels) -> Pixels:
         """1 where it moves now. A new capture is one change, so only two changes running are motion."""
@@ -93,8 +95,12 @@ class PictureTracker:
         sides = np.sort([box for box in self._seen if box.shared(centre) > 0.25 * box.area] or self._seen, axis=0)
         outer = len(sides) // 4
         steady = Box(*sides[outer, :2].tolist(), *sides[-1 - outer, 2:].tolist())
-        if len(self._seen) == 1 or np.abs(np.subtract(steady, self.box)).max() > 0.012:
+        if len(self._seen) == 1 or not _agree(steady, self.box):
             self.box = steady
+
+
+def _agree(one: Box, other: Box) -> bool:
+    return all(abs(side - same) <= 0.012 for side, same in zip(one, other, strict=True))
 
 
 def _lit(small: Pixels) -> Pixels:

@@ -8,36 +8,28 @@ import numpy as np
 from av import VideoFrame
 from av.filter import Graph
 
-from streamer.pixels import WHOLE, Box, Pixels
+from streamer.pixels import Box, Pixels
 
-from .halve import halved
+from .colour import is_untagged_hd, is_wide
+from .planes import has_plain_planes, shrunk_by_planes
 
-_UNSPECIFIED = 2  # FFmpeg's number for a colour matrix that the file doesn't state
-_WIDE_GAMUTS, _HIGH_RANGES = (9, 11, 12), (16, 18)  # its numbers for BT.2020 and the two P3s; for PQ and HLG
 _local = threading.local()  # a filter graph serves one thread
 
 
 def shrunk(frame: VideoFrame, box: Box, width: int, height: int) -> Pixels:
     """The box of the stored frame at that size, in RGB."""
-    matrix, wide = colour_matrix(frame), is_wide(frame)
-    if not wide and (half := halved(frame, box, width, height)) is not None:
-        frame, box = half, WHOLE
+    return (shrunk_by_planes if has_plain_planes(frame) else shrunk_by_ffmpeg)(frame, box, width, height)
+
+
+def shrunk_by_ffmpeg(frame: VideoFrame, box: Box, width: int, height: int) -> Pixels:
+    """For any format, and the reference for the quicker ways."""
+    matrix, wide = "bt709" if is_untagged_hd(frame) else "auto", is_wide(frame)
     if not hasattr(_local, "graph"):
         _local.graph = lru_cache(maxsize=4)(_graph)
     shape = (frame.width, frame.height, frame.format.name, int(frame.colorspace), int(frame.color_range))
     graph = _local.graph(shape, frame.interlaced_frame, matrix, wide, box, width, height)
     graph.vpush(frame)
     return np.asarray(graph.vpull().to_ndarray(), np.uint8)
-
-
-def colour_matrix(frame: VideoFrame) -> str:
-    """Players take an untagged HD picture as BT.709; FFmpeg would take it as BT.601, which JPEG is at any size."""
-    untagged_hd = frame.colorspace == _UNSPECIFIED and frame.height >= 720 and frame.width >= 720
-    return "bt709" if untagged_hd and not frame.format.name.startswith("yuvj") else "auto"
-
-
-def is_wide(frame: VideoFrame) -> bool:
-    return frame.color_primaries in _WIDE_GAMUTS or frame.color_trc in _HIGH_RANGES
 
 
 def _graph(

@@ -29,6 +29,7 @@ from .metadata import RunMetadata
 from .pictures import PICTURE_SIDE, PICTURES, format_picture
 
 SYNC_EVERY_S = 0.5
+_LOOK_AGAIN_S = 0.15  # for a new view: each frame at the default rate, and few more at any other
 
 
 @dataclass(frozen=True)
@@ -131,9 +132,10 @@ class RunWriter:
                 metadata.dual_view_frames + 1,
                 list(frame.view.dual_view),
             )
-        if frame.square is not None and time_s >= self._next_view_s and self._is_new_view(frame.square):
-            metadata.view_starts.append(time_s)
-            self._next_view_s = time_s + VIEW_S
+        if frame.square is not None and time_s >= self._next_view_s:
+            if new := self._is_new_view(frame.square):
+                metadata.view_starts.append(time_s)
+            self._next_view_s = time_s + (VIEW_S if new else _LOOK_AGAIN_S)
         metadata.unfamiliar += bool(prediction.unfamiliarity > UNFAMILIAR)
         unfamiliar = self._unfamiliar.add(time_s, prediction.unfamiliarity)
         graded = (grade, round(confidence, 4), tuple(own.tolist()))

@@ -1,9 +1,17 @@
 """Turn whatever timestamps a recorder wrote into seconds that start at 0 and only rise."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from av import Packet, VideoFrame
 
 TICK_S = 0.001  # the frame log's resolution
+
+
+def seconds_of(ticks: int | None, timed: "Packet | VideoFrame") -> float | None:
+    """In its time base. Multiplying by the fraction itself would take longer than passing over a packet does."""
+    return ticks * base.numerator / base.denominator if ticks is not None and (base := timed.time_base) else None
 
 
 class _Mark(NamedTuple):

@@ -11,7 +11,7 @@ from av import Packet, VideoFrame
 
 from streamer.states import READABLE
 
-from .clock import Clock
+from .clock import Clock, seconds_of
 from .container import Opened, declared_length_s
 from .skipping import BFrames, Wanted, looks_damaged
 
@@ -86,7 +86,7 @@ class Decoder:
         """A packet of a codec whose frames each stand alone, if its frame isn't wanted."""
         if not (self._each_alone and self._wanted and self.decoded):
             return False
-        stamp = float(packet.pts * packet.time_base) if packet.pts is not None and packet.time_base else None
+        stamp = seconds_of(packet.pts, packet)
         interval_s = self._interval_of(packet)
         if self._wanted(self._time_s, copy(self._clock).time(stamp, interval_s)) or looks_damaged(packet, self._codec):
             return False
@@ -184,19 +184,23 @@ class Decoder:
 
     def _note_time(self, packet: Packet) -> None:
         """The span of all streams, since a header's length may be the sound's."""
-        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None and packet.time_base:
-            self._first_packet_s = min(self._first_packet_s, float(stamp * packet.time_base))
-            length = float((packet.duration or 0) * packet.time_base) or 1 / float(self.stream.guessed_rate or 25)
-            self._last_packet_s = max(self._last_packet_s, float(stamp * packet.time_base) + length)
+        if (stamp := seconds_of(packet.dts if packet.pts is None else packet.pts, packet)) is not None:
+            self._first_packet_s = min(self._first_packet_s, stamp)
+            length = seconds_of(packet.duration, packet) or 1 / float(self.stream.guessed_rate or 25)
+            self._last_packet_s = max(self._last_packet_s, stamp + length)
 
     def _interval_of(self, frame: VideoFrame | Packet) -> float:
         if self._opened.interval_s:
             return self._opened.interval_s
-        stated = float(frame.duration * frame.time_base) if frame.duration and frame.time_base else 0.0
+        stated = seconds_of(frame.duration, frame) or 0.0
+        if frame.pts is not None and _is_usual(stated):
+            return stated
         rates = (self.stream.codec_context.framerate, self.stream.guessed_rate)
-        by_rate = [1 / float(rate) for rate in rates if rate]
-        candidates = [*by_rate, stated] if frame.pts is None else [stated, *by_rate]
-        return next((interval for interval in candidates if 0.002 <= interval <= 10), 0.04)
+        return next(filter(_is_usual, [*(1 / float(rate) for rate in rates if rate), stated]), 0.04)
+
+
+def _is_usual(interval_s: float) -> bool:
+    return 0.002 <= interval_s <= 10
 
 
 def _copied(packet: Packet) -> Packet:

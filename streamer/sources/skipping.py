@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from av import Packet
 
+from .clock import seconds_of
+
 Wanted = Callable[[float, float], bool]  # given the times of the frame before and of this one
 
 # Where FFmpeg can drop a frame that nothing refers to, and the packets tell when each frame is shown.
@@ -34,9 +36,8 @@ class BFrames:
         self._shown: tuple[float, float] | None = None  # the last decoded frame's stamp and time
 
     def may_drop(self, packet: Packet) -> bool:
-        if not self._possible or packet.pts is None or not packet.time_base:
+        if not self._possible or (stamp := seconds_of(packet.pts, packet)) is None:
             return False
-        stamp = packet.pts * packet.time_base.numerator / packet.time_base.denominator
         near = [each for each in self._recent if abs(each - stamp) <= _REORDERING_S]
         self._recent.append(stamp)
         if not (self._shown and near and self._shown[0] < stamp < max(near)) or stamp in near:

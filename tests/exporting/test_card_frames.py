@@ -14,7 +14,7 @@ from streamer import Settings, sample
 from streamer.model.backends.cuda import CudaBackend
 from streamer.model.loaded import Model
 from streamer.model.preparation import Preparation
-from streamer.picture import card, card_pixels, shrink
+from streamer.picture import card, card_pixels, colour, shrink
 from streamer.pipeline import grade_video
 from streamer.pixels import WHOLE, Box
 from streamer.sources import nvdec
@@ -37,7 +37,7 @@ def frame_of(pixels, size=(720, 480), pixel_format="nv12", **tags):
 
 def error_of(frame, box, width, height):
     ours = card_pixels.shrunk([CardFrame(frame)], box, width, height)[0].numpy()
-    return np.abs(ours.astype(int) - shrink.shrunk(frame, box, width, height)).mean((0, 1)).max()
+    return np.abs(ours.astype(int) - shrink.shrunk_by_ffmpeg(frame, box, width, height)).mean((0, 1)).max()
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_what_the_card_cant_do_the_host_does_and_says_why(fault, reason, monkeyp
         raise torch.OutOfMemoryError("out of memory")
 
     if fault == "matrix":
-        monkeypatch.setattr(card_pixels, "_BT601", card_pixels._BT709)
+        monkeypatch.setattr(card_pixels, "to_rgb", lambda frame: 0.9 * colour.to_rgb(frame))
     if fault == "memory":
         monkeypatch.setattr(card_pixels, "shrunk", exhausted)
     forms = {"4:4:4": {"pixel_format": "yuv444p"}, "HDR": {"color_trc": 16, "color_primaries": 9, "colorspace": 9}}

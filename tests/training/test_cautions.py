@@ -92,5 +92,4 @@ def test_real_stills_of_every_grade_stay_readable_under_each_shift(real_data, tm
     results = evaluated(tmp_path / "data", tmp_path)
     assert all(row["readable"] >= 0.9 for row in results["shifts"].values())
     assert not list(cautions.of_figures(results))
-    if (worst := max(row["unfamiliar"] for row in results["shifts"].values())) >= 0.2:
-        pytest.xfail(f"{worst:.0%} are unfamiliar: the score is fitted on a sample that is mostly healthy")
+    assert all(row["unfamiliar"] < 0.2 for row in results["shifts"].values())

@@ -32,11 +32,6 @@ _LOCAL = 24  # the side of a view's map of grades
 _DRAWINGS = 0.012  # of a gated model's views show the synthetic sample, which must stay readable
 
 
-def one_thread(_worker: int) -> None:
-    """For a loader's workers, each of which has one core."""
-    cv2.setNumThreads(0)
-
-
 class Prepared(Dataset[Tensor]):
     """Exactly what the streamer would send, after an optional shift."""
 

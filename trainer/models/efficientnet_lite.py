@@ -16,6 +16,7 @@ from .base import timm_model
 from .texture import TextureNetwork
 
 _LIT = 30 / 255  # a pixel whose channels' mean is lower is border or lumen
+_CELL = 8  # pixels
 _BRIGHTEST = 3.0  # after balancing, in the network's units; white is about 2.5
 
 
@@ -95,7 +96,11 @@ class EfficientNetLiteSOP(TextureNetwork):
 
     def _gains(self, images: Tensor) -> Tensor:
         """N x 3 x 1 x 1: what gives the lit pixels the mean colour of mucosa (a grey-world balance)."""
-        colours = (F.avg_pool2d(images, 8) - self.black) * self.unit
+        rows, columns = (side // _CELL for side in images.shape[2:])
+        # Means along one axis and then the other: ONNX Runtime's average pooling takes ten times as long.
+        strips = images[:, :, : rows * _CELL].unflatten(2, (rows, _CELL)).mean(3)
+        cells = strips[..., : columns * _CELL].unflatten(3, (columns, _CELL)).mean(4)
+        colours = (cells - self.black) * self.unit
         lit = ((colours.mean(1, keepdim=True) - _LIT) * 20).clamp(1e-3, 1.0)
         mean = (colours * lit).mean((2, 3), keepdim=True) / lit.mean((2, 3), keepdim=True)
         return self.target / torch.maximum(mean, self.target / 4)

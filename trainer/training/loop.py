@@ -21,7 +21,7 @@ from tqdm import tqdm
 
 from streamer.errors import GraderError
 from streamer.files import replacing
-from trainer.augment.views import Augmented, one_thread
+from trainer.augment.views import Augmented
 from trainer.data.stills import Still
 from trainer.models import build
 from trainer.models.base import Network, normalise
@@ -142,9 +142,7 @@ def fit(
         dataset = Augmented(
             stills, shown.preparation, shown.augmentation, unreadable if recipe.model.get("gate") else None
         )
-        return DataLoader(
-            dataset, batch_sampler=drawn, num_workers=workers, worker_init_fn=one_thread, pin_memory=device == "cuda"
-        )
+        return DataLoader(dataset, batch_sampler=drawn, num_workers=workers, pin_memory=device == "cuda")
 
     if recipe.teacher:
         graded = range(min(total, recipe.teacher.epochs * per_epoch))

@@ -14,6 +14,7 @@ import torch
 from streamer import migrations
 from streamer.errors import GraderError
 from streamer.files import write_json
+from streamer.grades import GRADES
 from streamer.model.bundle import Bundle
 from streamer.model.preparation import Preparation
 from streamer.procedure.rule import FittedRule
@@ -131,8 +132,9 @@ def _claim(out: Path, recipe: Recipe, data: Data, folds: dict[int, Fold]) -> dic
 
 
 def familiarity_of(network: Network, stills: Sequence[Still], preparation: Preparation) -> Familiarity:
-    sample = evenly(stills, 1000)
-    views = [None, SHIFTS["soft, pale video"]]  # video of familiar disease is familiar
+    """On as many stills of each grade. In a sample that is mostly healthy, severe disease is unfamiliar."""
+    sample = [each for grade in GRADES for each in evenly([s for s in stills if int(s.grade) == grade], 250)]
+    views = [None, SHIFTS["soft, pale video"], SHIFTS["motion blur"]]  # video of familiar disease is familiar
     pooled = np.stack([infer(network, sample, preparation, view)[1] for view in views], 1)
     return Familiarity.fit(torch.from_numpy(pooled))
 

@@ -35,7 +35,7 @@ class Session:
 
 
 class OnnxBackend(Session):
-    name, device, batch = "onnx", "CPU", 4
+    name, device, batch = "onnx", "CPU", 2
     _spins = False  # it shares the cores with the decoder
 
     def __init__(self, bundle: Bundle, precision: str | None = None, threads: int | None = None) -> None:
