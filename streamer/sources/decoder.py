@@ -51,6 +51,8 @@ class Decoder:
         self._each_alone = bool(wanted) and self.stream.codec_context.codec.intra_only
         self._b_frames = BFrames(self._codec, self._container.format.name, wanted) if wanted else None
         self.stream.thread_type = "SLICE" if live or self._each_alone else "AUTO"  # frame threads hold frames back
+        if self._each_alone and self.stream.codec_context.height < 720:  # sharing so small a frame out costs 40% more
+            self.stream.codec_context.thread_count = 1
         self._clock = Clock(_LONGEST_GAP_S.get(self._container.format.name, 3600.0))
         self._declared_s = declared_length_s(self._container, self.stream)
         self.length_s = self._declared_s or (self._container.duration or 0) / av.time_base or None  # for progress
