@@ -46,7 +46,8 @@ def write_video(
             "libx265": {"preset": "ultrafast", "x265-params": "log-level=none:crf=18"},
         }
         stream = container.add_stream(codec, fps, defaults.get(codec, {"b": "6M"}) | (options or {}))
-        stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], pix_fmt
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *frames[0].shape[:2], pix_fmt
         if times is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         if setup:

@@ -22,7 +22,7 @@ def send(url, width, frames):
         url, "w", "rtsp" if rtsp else "mpegts", options={"rtsp_transport": "tcp"} if rtsp else {}
     ) as container:
         stream = container.add_stream("libx264", 10, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
-        stream.width, stream.height = width, width * 2 // 3
+        stream.codec_context.width, stream.codec_context.height = width, width * 2 // 3
         began = time.monotonic()
         for index, pixels in enumerate(itertools.cycle(frames)):
             time.sleep(max(0, began + index / 10 - time.monotonic()))

@@ -59,10 +59,11 @@ class Recorder:
             if not self._file:
                 options = {"preset": "ultrafast", "tune": "zerolatency", "crf": "18", "g": "60"}
                 self._stream = self._create().add_stream("libx264", 30, options)
-                self._stream.width, self._stream.height = frame.width & ~1, frame.height & ~1
-                self._stream.codec_context.time_base = MILLISECONDS
+                codec = self._stream.codec_context
+                codec.width, codec.height, codec.time_base = frame.width & ~1, frame.height & ~1, MILLISECONDS
             # A frame of its own: the analysis holds the original, and encoding changes a frame's fields.
-            own = frame.reformat(self._stream.width, self._stream.height, "yuv420p", dst_color_range="MPEG")
+            codec = self._stream.codec_context
+            own = frame.reformat(codec.width, codec.height, "yuv420p", dst_color_range="MPEG")
             if own is frame:
                 own = VideoFrame.from_ndarray(frame.to_ndarray(), format="yuv420p")
             own.pts, own.time_base = round(time_s * 1000), MILLISECONDS

@@ -27,6 +27,8 @@ _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,mpegvideo,h264,hevc,m4v,vc1,flv,asf,mxf,dv,ogg,nut,ivf,obu,yuv4mpegpipe,mjpeg,gif"
 )
 _QUICK_START = {"analyzeduration": "500000", "fpsprobesize": "0"}
+# PyAV 18 fails on a tag that isn't UTF-8 unless it is told otherwise. PyAV 19 has no such argument.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 class LoginRefused(GraderError):
@@ -71,9 +73,7 @@ def open_source(source: Source, settings: Settings) -> Iterator[Opened]:
             yield Opened(container, _video_stream(container, source), silence_s=settings.timeout_s)
             return
         try:
-            container = stack.enter_context(
-                av.open(target, "r", container_options=options, metadata_errors="replace", **arguments)
-            )
+            container = stack.enter_context(av.open(target, "r", container_options=options, **_ANY_TAGS, **arguments))
         except (av.FFmpegError, ValueError, OSError) as error:
             kind = LoginRefused if isinstance(error, av.HTTPUnauthorizedError) else GraderError
             fault = settings.nvdec and nvdec_fault()
@@ -120,9 +120,9 @@ def _video_stream(container: InputContainer, source: Source) -> VideoStream:
         raise GraderError(f"{_label(source)}: it has no video stream")
     if not (streams := [stream for stream in streams if stream.codec_context is not None]):
         raise GraderError(f"{_label(source)}: there is no decoder for its video codec")
-    stream = max(streams, key=lambda stream: (stream.frames != 1, stream.width * stream.height))
-    if stream.width:
-        check_size(_label(source), stream.width, stream.height)
+    stream = max(streams, key=lambda each: (each.frames != 1, each.codec_context.width * each.codec_context.height))
+    if (codec := stream.codec_context).width:
+        check_size(_label(source), codec.width, codec.height)
     if (declared_length_s(container, stream) or 0) > MAX_DURATION_S:
         raise GraderError(f"{_label(source)}: longer than the limit of {MAX_DURATION_S // 3600} hours")
     return stream

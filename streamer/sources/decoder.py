@@ -47,12 +47,13 @@ class Decoder:
     ) -> None:
         self._opened, self._live, self._on_packet = opened, live, on_packet
         self._container, self.stream = opened.container, opened.stream
-        self._codec, self._wanted = self.stream.codec_context.name, wanted
-        self._each_alone = bool(wanted) and self.stream.codec_context.codec.intra_only
+        codec = self.stream.codec_context
+        self._codec, self._wanted = codec.name, wanted
+        self._each_alone = bool(wanted) and codec.codec.intra_only
         self._b_frames = BFrames(self._codec, self._container.format.name, wanted) if wanted else None
-        self.stream.thread_type = "SLICE" if live or self._each_alone else "AUTO"  # frame threads hold frames back
-        if self._each_alone and self.stream.codec_context.height < 720:  # sharing so small a frame out costs 40% more
-            self.stream.codec_context.thread_count = 1
+        codec.thread_type = "SLICE" if live or self._each_alone else "AUTO"  # frame threads hold frames back
+        if self._each_alone and codec.height < 720:  # sharing so small a frame out costs 40% more
+            codec.thread_count = 1
         self._clock = Clock(_LONGEST_GAP_S.get(self._container.format.name, 3600.0))
         self._declared_s = declared_length_s(self._container, self.stream)
         self.length_s = self._declared_s or (self._container.duration or 0) / av.time_base or None  # for progress
@@ -164,7 +165,7 @@ class Decoder:
                         packet = _copied(packet)
                     failures = 0
                     self._note_time(packet)
-                    if packet.stream.index == self.stream.index:
+                    if packet.stream_index == self.stream.index:
                         self.received = time.perf_counter()
                         self.waited_s = self.received - asked
                         yield packet

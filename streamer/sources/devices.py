@@ -48,7 +48,8 @@ def open_device(source: Source, settings: Settings, **arguments: Any) -> InputCo
         detail = "no answer in time" if isinstance(error, av.ExitError) else getattr(error, "strerror", None)
         fault = f"{source.name}: can't be opened ({detail or 'this FFmpeg build has no such input format'})"
         raise GraderError(fault + _offer(source)) from None
-    size = next((f"{stream.width}x{stream.height}" for stream in container.streams.video), None)
+    codecs = (stream.codec_context for stream in container.streams.video)
+    size = next((f"{codec.width}x{codec.height}" for codec in codecs if codec), None)
     if source.device_format == "v4l2" and settings.input_size not in (None, size):  # it takes another size unasked
         log.warning("%s: it gives %s, not %s%s", source.name, size, settings.input_size, _offer(source))
     return container

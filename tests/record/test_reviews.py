@@ -186,7 +186,7 @@ def test_a_recording_plays_as_it_is_or_as_a_copy_and_never_once_it_has_changed(g
     avi = write_video(tmp_path / "old.avi", procedure()[40:60], codec="mpeg4")
     grader.analyse(avi, tmp_path / "old", Settings(fps=1))
     with av.open(Procedure(tmp_path / "old").playable(tmp_path / "copy.mp4")) as copy:
-        assert copy.streams.video[0].codec.name == "h264"
+        assert copy.streams.video[0].codec_context.name == "h264"
         assert [frame.time for frame in copy.decode()] == pytest.approx([index / 10 for index in range(20)])
     times = avi.stat().st_atime_ns, avi.stat().st_mtime_ns
     os.utime(write_video(avi, procedure()[10:30], codec="mpeg4"), ns=times)

@@ -97,7 +97,7 @@ def test_the_annotated_video_is_for_browsers_and_shows_the_grade(video, tmp_path
     assert main([str(video), "--out", str(tmp_path), "--annotate", "--fhir"]) == 0
     with av.open(tmp_path / "annotated.mp4") as container:
         frames = list(container.decode())
-        assert (container.streams.video[0].codec.name, frames[0].format.name) == ("h264", "yuv420p")
+        assert (container.streams.video[0].codec_context.name, frames[0].format.name) == ("h264", "yuv420p")
     assert frames[-1].time == pytest.approx(7.9) and (tmp_path / "report.fhir.json").exists()
     [grade] = [int(row["grade"]) for row in rows_in(tmp_path) if row["time_s"] == "7.000"]
     assert np.abs(frames[70].to_ndarray(format="rgb24")[2, 2] - np.array(ImageColor.getrgb(COLOURS[grade]))).max() < 12
