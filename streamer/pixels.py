@@ -40,20 +40,22 @@ class Box(NamedTuple):
 WHOLE = Box()
 
 
-def resize(image: Pixels, width: int, height: int) -> Pixels:
-    """Resize without aliasing.
+def resize_exactly(image: Pixels, width: int, height: int) -> Pixels:
+    """Resize without aliasing. A bundle's preparation is defined by this, so it never changes."""
+    strong = image.shape[1] > 1.5 * width or image.shape[0] > 1.5 * height
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if strong else cv2.INTER_LINEAR)
 
-    OpenCV's area averaging is quick only where it halves. Interpolating to twice the size and then halving is about
-    as sharp, in a third of the time. It lets noise through as the reduction nears four.
+
+def resize(image: Pixels, width: int, height: int) -> Pixels:
+    """About as sharp as `resize_exactly`, in a third of the time.
+
+    OpenCV's area averaging is quick only where it halves, so this interpolates to twice the size and then halves. It
+    lets noise through as the reduction nears four.
     """
     least, most = sorted((image.shape[1] / width, image.shape[0] / height))
-    if most <= 1.5:
-        return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
-    if most < 4 and least < 3:
+    if 1.5 < most < 4 and least < 3:
         return halved(cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR))
-    if least >= 2:
-        return resize(halved(image), width, height)
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    return resize(halved(image), width, height) if least >= 2 else resize_exactly(image, width, height)
 
 
 def halved(image: Pixels) -> Pixels:

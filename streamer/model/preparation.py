@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from streamer.pixels import WHOLE, Box, Pixels, resize
+from streamer.pixels import WHOLE, Box, Pixels, resize_exactly
 
 Polygon = tuple[tuple[float, float], ...]
 
@@ -53,7 +53,7 @@ class Preparation:
 
     def __call__(self, picture: Pixels) -> Pixels:
         if not self.overlays:
-            return self.finish(resize(self.crop.cut(picture), self.size, self.size))
+            return self.finish(resize_exactly(self.crop.cut(picture), self.size, self.size))
         from .overlays import hidden_view
 
         return self.finish(*hidden_view(picture, self, self.crop, self.size))

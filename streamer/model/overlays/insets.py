@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.pixels import Pixels, brightest_of, resize
+from streamer.pixels import Pixels, brightest_of, resize_exactly
 
 _SIDE = 256  # lengths are pixels of a picture of this size
 _SHORTEST, _LONGEST = 28, 132
@@ -25,15 +25,15 @@ _BEYOND = np.array([1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0], np.uint8)[:, None]  # past
 
 def insets_of(picture: Pixels, border: Pixels) -> Pixels:
     """A mask that is 255 on the insets. A side that lies in the `border` needn't show."""
-    found, small = np.zeros((_SIDE, _SIDE), np.uint8), resize(picture, _SIDE, _SIDE)
+    found, small = np.zeros((_SIDE, _SIDE), np.uint8), resize_exactly(picture, _SIDE, _SIDE)
     if len(rows := _pairs(level := _steps(small))) and len(columns := _pairs(upright := _steps(cv2.transpose(small)))):
-        outside = np.pad(resize(border, _SIDE, _SIDE)[1:-1, 1:-1] > 0, 1, constant_values=True)
+        outside = np.pad(resize_exactly(border, _SIDE, _SIDE)[1:-1, 1:-1] > 0, 1, constant_values=True)
         level_shown, level_outer = _sides(level, outside, rows, columns)
         upright_shown, upright_outer = _sides(upright, outside.T, columns, rows)
         for i, j in np.argwhere(level_shown & upright_shown.T & (level_outer | upright_outer.T)):
             (top, bottom), (left, right) = rows[i], columns[j]
             cv2.rectangle(found, (left - _RIM, top - _RIM), (right + _RIM, bottom + _RIM), (255,), -1)
-    return resize(found, *picture.shape[1::-1])
+    return resize_exactly(found, *picture.shape[1::-1])
 
 
 def _steps(picture: Pixels) -> Pixels:
