@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 
@@ -63,7 +64,8 @@ def annotate(
             canvas[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
         cursor = round(time_s / timeline.duration_s * SIDE)
         marked = cv2.line(strip.copy(), (cursor, 0), (cursor, STRIP), (17, 17, 17), 3)
-        return np.vstack([_banner(timeline.states[row], int(timeline.grades[row]), time_s), canvas, marked]), time_s
+        banner = _banner(timeline.states[row], int(timeline.grades[row]), clock(time_s))
+        return np.vstack([banner, canvas, marked]), time_s
 
     with (
         suppress(_Stopped),
@@ -91,12 +93,13 @@ def _in_the_body(timeline: Timeline) -> np.ndarray:
     return ~(outside | room[before] | room[after])
 
 
-def _banner(state: str, grade: int, time_s: float) -> Pixels:
+@lru_cache(maxsize=8)
+def _banner(state: str, grade: int, time: str) -> Pixels:
     paper, ink = map(ImageColor.getrgb, (COLOURS[grade], INKS[grade]) if grade >= 0 else ("#e4e7eb", "#111111"))
     banner = np.full((BANNER, SIDE, 3), paper, np.uint8)
     text = f"MES {grade}  {NAMES[grade]}" if grade >= 0 else REASONS.get(state, state)
     cv2.putText(banner, text, (10, 33), cv2.FONT_HERSHEY_SIMPLEX, 0.85, ink, 2, cv2.LINE_AA)
-    for line, y in ((clock(time_s), 20), ("research use only", 39)):
+    for line, y in ((time, 20), ("research use only", 39)):
         cv2.putText(banner, line, (SIDE - 128, y), cv2.FONT_HERSHEY_SIMPLEX, 0.42, ink, 1, cv2.LINE_AA)
     return banner
 

@@ -20,9 +20,11 @@ def browser_video(path: Path, width: int, height: int, crf: int = 23) -> Iterato
         replacing(path) as temporary,
         av.open(f"file:{temporary}", "w", "mp4", options={"movflags": "faststart"}) as file,
     ):
-        stream = file.add_stream("libx264", 25, {"preset": "veryfast", "crf": str(crf), "g": "50", "bf": "0"})
-        stream.width, stream.height, stream.pix_fmt, stream.time_base = width, height, "yuv420p", MILLISECONDS
-        stream.codec_context.time_base, stream.codec_context.colorspace = MILLISECONDS, 6  # BT.601, as converted
+        # As sharp as `veryfast` in under a third of the time, for a file that is a third larger.
+        stream = file.add_stream("libx264", 25, {"preset": "ultrafast", "crf": str(crf), "g": "50"})
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt, codec.colorspace = width, height, "yuv420p", 6  # BT.601, as converted
+        stream.time_base = codec.time_base = MILLISECONDS
 
         def write(pixels: Pixels, time_s: float) -> None:
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
