@@ -1,22 +1,21 @@
 """Stills as a model's inputs: the streamer's own preparation, with augmentation inside it for training."""
 
 import math
+import random
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 from PIL import Image
 from timm.data.auto_augment import rand_augment_transform
-from timm.utils import random_seed
 from torch import Tensor
 from torch.utils.data import Dataset
 from torchvision.transforms import ColorJitter, RandomErasing
 
 from streamer import sample
 from streamer.model.preparation import Preparation
-from streamer.picture.views import read_picture
 from streamer.pixels import Pixels
 from streamer.states import LEARNED, READABLE
 from trainer.data.stills import Still
@@ -24,10 +23,10 @@ from trainer.recipes.schema import Augmentation
 
 from . import degrade, drawn, patches
 from .clutter import add_clutter, add_corner_box
+from .pictures import cached_picture
 from .scopes import random_scope
 from .unreadable import EXAMPLES, towards_mucosa
 
-cached_picture = lru_cache(maxsize=6000)(read_picture)  # at most 1.2 GB
 _LOCAL = 24  # the side of a view's map of grades
 _DRAWINGS = 0.012  # of a gated model's views show the synthetic sample, which must stay readable
 
@@ -122,8 +121,8 @@ class Augmented(Dataset[dict[str, Tensor]]):
             view = self._view(self._picture(still), rng)
             return draw(degrade.random_colour(view, rng) if rng.random() < 0.5 else view, rng), math.nan, state
         still = real[rng.integers(len(real))]
-        if state == "not_endoscope":  # from a larger picture: were its crops soft, any blur would pass for a room
-            view = self._view(cached_picture(still.path, 3 * self._side // 2 + 64), rng, 0.3)
+        if state == "not_endoscope":
+            view = self._view(cached_picture(*self.picture_key(still)), rng, 0.3)
             view = towards_mucosa(view, rng) if rng.random() < 0.6 else view
         else:
             view = self._view(self._picture(still), rng, 0.6)
@@ -136,8 +135,12 @@ class Augmented(Dataset[dict[str, Tensor]]):
         stills = choices[0] if rng.random() < 0.6 else choices[rng.integers(len(choices))]
         return stills[rng.integers(len(stills))]
 
+    def picture_key(self, still: Still) -> tuple[Path, int]:
+        """A photograph is read larger: were its crops soft, any blur would pass for a room."""
+        return still.path, 3 * self._side // 2 + 64 if still.state == "not_endoscope" else self.preparation.picture_size
+
     def _picture(self, still: Still) -> Pixels:
-        return self.preparation.without_overlays(cached_picture(still.path, self.preparation.picture_size))
+        return self.preparation.without_overlays(cached_picture(*self.picture_key(still)))
 
     def _view(self, picture: Pixels, rng: np.random.Generator, min_area: float | None = None) -> Pixels:
         """A random crop, flipped and turned, in one resampling."""
@@ -163,7 +166,9 @@ class Augmented(Dataset[dict[str, Tensor]]):
         how = self.how
         if not (how.randaugment or how.jitter or how.erase):
             return torch.from_numpy(frame)
-        random_seed(seed % 2**32)  # timm and torchvision draw from the global generators
+        # timm and torchvision draw from the global generators. `torch.manual_seed` would also visit every device.
+        for reseed in (random.seed, np.random.seed, torch.default_generator.manual_seed):
+            reseed(seed % 2**32)
         image = Image.fromarray(frame)
         if how.randaugment:
             image = rand_augment_transform(how.randaugment, {})(image)

@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -16,12 +16,10 @@ from timm.optim import create_optimizer_v2, param_groups_weight_decay
 from timm.scheduler import CosineLRScheduler, StepLRScheduler
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel
-from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from streamer.errors import GraderError
 from streamer.files import replacing
-from trainer.augment.views import Augmented
 from trainer.data.stills import Still
 from trainer.models import build
 from trainer.models.base import Network, normalise
@@ -29,6 +27,7 @@ from trainer.recipes.schema import Optimiser, Recipe
 
 from .depthwise import keep_slow_layers_in_fp32
 from .draws import draw_weights, draws
+from .loading import batches_of
 from .losses import criterion, soft_targets, total_loss
 from .teacher import as_taught, lessons_at, load_mentor, load_transformer
 
@@ -138,18 +137,15 @@ def fit(
 
     steps = range(state["step"], total)
 
-    def batches(shown: Recipe, drawn: Iterable[Any]) -> DataLoader[dict[str, Tensor]]:
-        dataset = Augmented(
-            stills, shown.preparation, shown.augmentation, unreadable if recipe.model.get("gate") else None
-        )
-        return DataLoader(dataset, batch_sampler=drawn, num_workers=workers, pin_memory=device == "cuda")
-
+    gate_examples = unreadable if recipe.model.get("gate") else None
     if recipe.teacher:
         graded = range(min(total, recipe.teacher.epochs * per_epoch))
-        views = batches(as_taught(recipe), list(draws(recipe, stills, graded, per_epoch, slice(None))))
+        drawn = list(draws(recipe, stills, graded, per_epoch, slice(None)))
+        views = batches_of(as_taught(recipe), stills, gate_examples, drawn, workers)
         with autocast():
             lessons = lessons_at(folder, transformer, mentor or (network if started else None), views, accelerator)
-    loader = batches(recipe, draws(recipe, stills, steps, per_epoch, slice(rank, None, world)))
+    own_draws = draws(recipe, stills, steps, per_epoch, slice(rank, None, world))
+    loader = batches_of(recipe, stills, gate_examples, own_draws, workers)
     labels = soft_targets(torch.tensor([still.grade for still in stills]))
     counts = len(stills) * torch.from_numpy(draw_weights(recipe, stills)).to(labels) @ labels
     score = criterion(recipe.loss, counts)
