@@ -1,14 +1,17 @@
 """The frames that graphs are calibrated and checked on."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from streamer import sample
 from streamer.errors import GraderError
+from streamer.machine import cores
 from streamer.model.preparation import Preparation
+from streamer.parallel import parallel_map
 from streamer.picture.exposure import exposure_fault
 from streamer.picture.views import PictureFollower, read_picture
 from streamer.pixels import Pixels
@@ -31,13 +34,14 @@ def extreme_frames(preparation: Preparation) -> Pixels:
 def real_frames(paths: Sequence[Path], preparation: Preparation, most: int = MOST) -> Pixels | None:
     """Well-lit frames of stills and videos, shuffled. None if there are none."""
     rng = np.random.default_rng(0)
-    frames: list[Pixels] = []
-    for index in rng.permutation(len(paths)):
+
+    def prepared(index: int) -> list[Pixels]:
         lit = (each for each in _pictures(paths[index], preparation.picture_size) if not exposure_fault(each))
-        frames += map(preparation, islice(lit, max(1, most // len(paths))))
-        if len(frames) >= most:
-            break
-    return rng.permutation(np.stack(frames))[:most] if frames else None
+        return [preparation(each) for each in islice(lit, max(1, most // len(paths)))]
+
+    with closing(parallel_map(prepared, rng.permutation(len(paths)).tolist(), cores())) as parts:
+        frames = list(islice(chain.from_iterable(parts), most))
+    return rng.permutation(np.stack(frames)) if frames else None
 
 
 def _pictures(path: Path, side: int) -> Iterator[Pixels]:

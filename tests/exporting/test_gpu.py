@@ -95,3 +95,19 @@ def test_auto_takes_the_gpu_once_it_is_built_and_gives_the_cpus_result(request, 
     report, on_cpu = Grader().analyse(video), Grader(backend="onnx-fp32").analyse(video)
     assert report.model["device"] != "CPU" and report.mes == on_cpu.mes
     assert report.readable_s == pytest.approx(on_cpu.readable_s, abs=0.4)
+
+
+def test_adapting_reads_on_the_gpu_what_it_reads_on_a_cpu(request, monkeypatch):
+    for module in ("av", "pydantic", "pydicom"):
+        pytest.importorskip(module)
+    from trainer.adapt.cases import read_cases
+    from trainer.data.layouts import load_data
+    from trainer.models.weights import load_network
+
+    stills, network = load_data(request.getfixturevalue("stills")).stills, load_network(bundle := Bundle.load())[0]
+    torch.cuda.reset_peak_memory_stats()
+    on_gpu = read_cases(stills, bundle, network)[0]
+    assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated() and not next(network.parameters()).is_cuda
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for case, expected in zip(on_gpu, read_cases(stills, bundle, network)[0], strict=True):
+        assert case.logits == pytest.approx(expected.logits, abs=0.05)

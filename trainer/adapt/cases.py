@@ -1,6 +1,7 @@
 """A site's graded stills and videos as what the frozen network makes of them, computed once."""
 
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ import torch
 from tqdm import tqdm
 
 from streamer.frame import Frame
-from streamer.model.backends.base import Outputs
+from streamer.model.backends.base import MAX_BATCH, Outputs
 from streamer.model.bundle import Bundle
 from streamer.model.loaded import Model
 from streamer.picture.views import StillView
@@ -48,15 +49,18 @@ class Case:
 class _Probe:
     """Its embedding is the head's summary, then the mean features. Its heat sums to the raw logits."""
 
-    name, precision, device, batch = "torch", "fp32", "CPU", 8
+    name, precision, device = "torch", "fp32", "CPU"  # where its frames are cut out and, if need be, gated
 
     def __init__(self, network: Network) -> None:
-        self._network, self.channels = network.to(memory_format=torch.channels_last), 0  # type: ignore[call-overload]
+        self._place, self.batch = ("cuda", MAX_BATCH) if torch.cuda.is_available() else ("cpu", 4)
+        self._network = deepcopy(network).to(self._place, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.channels = 0
 
     @torch.no_grad()
     def __call__(self, frames: Pixels) -> Outputs:
         network = self._network
-        features = network.features(images := normalise(torch.from_numpy(frames), network.mean, network.std))
+        images = normalise(torch.from_numpy(frames).to(self._place), network.mean, network.std)
+        features = network.features(images)
         logits, means, states = (
             network.head(features),
             network.as_map(features).mean((2, 3)),
@@ -69,7 +73,7 @@ class _Probe:
             0 * logits[:, 0],
             torch.cat([network.head.summary(features), means], 1),
         ]
-        return Outputs.of(*(part.numpy() for part in [*parts, *([] if states is None else [states.softmax(1)])]))
+        return Outputs.of(*(part.cpu().numpy() for part in [*parts, *([] if states is None else [states.softmax(1)])]))
 
 
 def is_video(source: Still) -> bool:
