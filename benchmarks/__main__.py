@@ -1,6 +1,7 @@
-"""python -m benchmarks [recording] [formats] [overhead] [live] [endurance] [archive] [study] [rooms]
+"""python -m benchmarks [PART ...]
 
-With UC_GRADER_AGAINST, the folder of another checkout, `formats` times that one too.
+The parts: recording formats overhead live endurance archive study rooms annotate upload learning loading.
+With UC_GRADER_AGAINST, the folder of another checkout, `formats`, `annotate` and `learning` time that one too.
 """
 
 import json
@@ -26,12 +27,9 @@ from streamer.model.backends.base import Outputs
 from streamer.model.backends.onnx import OnnxBackend
 from streamer.model.bundle import Bundle
 from streamer.pixels import Pixels
-from streamer.record.pictures import to_jpeg
 
-from .tools import footage, measure, recording, report_in
-
-HD, SD = ((1920, 1080), 30, 10.0), ((720, 576), 25, 2.0)
-STREAMER = ("-m", "streamer")
+from .tools import HD, SD, STREAMER, against, measure, recording, report_in, stills_by_grade
+from .waits import annotate, learning, loading, upload
 
 
 def one_recording(folder: Path) -> None:
@@ -52,24 +50,14 @@ def one_recording(folder: Path) -> None:
 
 
 def formats(folder: Path) -> None:
-    (stills := folder / "stills").mkdir()
-    for index, frame in enumerate(footage(1000, SD[0])):
-        (stills / f"{index}.jpg").write_bytes(to_jpeg(frame, 90))
     jobs: dict[str, list[object]] = {
         "MJPEG, 1080p30, 60 s": [recording(folder / "jpeg.mov", HD[0], 30, 60, 60, "mjpeg")],
         "ProRes, 1080p30, 60 s": [recording(folder / "prores.mov", HD[0], 30, 150, 60, "prores_aw")],
         "DV, 576i25, 300 s": [recording(folder / "dv.mov", SD[0], 25, 25, 300, "dvvideo")],
-        "1,000 stills of 720 x 576": ["--images", stills],
-        "--annotate, 576p25, 60 s": [recording(folder / "sd.mp4", *SD, 60), "--annotate"],
+        "1,000 stills of 720 x 576": ["--images", stills_by_grade(folder / "graded-1000", 1000)],
     }
     for name, words in jobs.items():
-        arguments = (*STREAMER, *words, "--overwrite", "--out")
-        line = f"{name}: {(wall_s := measure(*arguments, folder / 'ours').wall_s):.1f} s"
-        if other := os.environ.get("UC_GRADER_AGAINST"):
-            line += (
-                f", {measure(*arguments, folder / 'theirs', cwd=Path(other)).wall_s / wall_s:.2f} x the other checkout"
-            )
-        print(line)
+        print(f"{name}: {against(folder, *STREAMER, *words)}")
 
 
 def overhead(folder: Path) -> None:
@@ -78,7 +66,7 @@ def overhead(folder: Path) -> None:
     known = real(OnnxBackend(bundle := Bundle.load()), bundle.preparation(sample.picture(0, 0, 256))[None])
     began = time.perf_counter()
     with av.open(video) as container:
-        container.streams.video[0].thread_type = "AUTO"
+        container.streams.video[0].codec_context.thread_type = "AUTO"
         deque(container.decode(video=0), 0)
     decoding_s = time.perf_counter() - began
     with patch.object(OnnxBackend, "__call__", lambda _, frames: Outputs.joined([known] * len(frames))):
@@ -180,7 +168,8 @@ def rooms(folder: Path) -> None:
 
 if __name__ == "__main__":
     parts = {"recording": one_recording} | {
-        part.__name__: part for part in (formats, overhead, live, endurance, archive, study, rooms)
+        part.__name__: part
+        for part in (formats, overhead, live, endurance, archive, study, rooms, annotate, upload, learning, loading)
     }
     if not parts.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)

@@ -20,13 +20,14 @@ from tabulate import tabulate
 from export.frames import synthetic_frames
 from export.untrained import bundle_to_time
 from streamer import Grader, Settings
-from streamer.machine import NO_GPU, has_gpu
+from streamer.machine import NO_GPU, cores, has_gpu
 from streamer.model.backends import NAMES
 from streamer.model.loaded import Model
 from streamer.parallel import parallel_map
 from streamer.sources.devices import nvdec_fault
 
 from .tools import measure, recording, report_in
+from .waits import RECIPES, views_a_second
 
 LARGE = ("phf3", "coatnet_2")
 
@@ -38,6 +39,7 @@ class Scale:
     live_s: int = 20
     copies: int = 16  # of the recording, in the archive
     calls: int = 300
+    stills: int = 1000  # for training
 
 
 class Figure(NamedTuple):
@@ -110,6 +112,9 @@ def figures(scratch: Path, models: list[str], backend: str, scale: Scale) -> Ite
     if fault := nvdec_fault():
         yield "", Figure("NVDEC", f"not run: {fault}")
     yield "default", of_the_command("plain command with nothing built", video, scratch / "plain", [])
+
+    for recipe in RECIPES:
+        yield recipe, Figure("training's data loading, views/s", views_a_second(scratch, recipe, cores(), scale.stills))
 
     def of_a_model(name: str, work: Path) -> Iterator[Figure]:
         folder = bundle_to_time(name, work / "bundle").folder

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,7 +19,10 @@ import psutil
 
 from streamer import sample
 from streamer.pixels import Pixels
+from streamer.record.pictures import to_jpeg
 
+HD, SD = ((1920, 1080), 30, 10.0), ((720, 576), 25, 2.0)  # size, frames and megabits a second
+STREAMER = ("-m", "streamer")
 LOOP_S = 4
 _FORMATS = {"mjpeg": "yuvj422p", "prores_aw": "yuv422p10le"}
 
@@ -44,7 +48,8 @@ def recording(
         )
         with av.open(loop, "w") as container:
             stream: Any = container.add_stream(codec, fps, {"b": rate, **options})
-            stream.width, stream.height, stream.pix_fmt = *size, _FORMATS.get(codec, "yuv420p")
+            context = stream.codec_context
+            context.width, context.height, context.pix_fmt = *size, _FORMATS.get(codec, "yuv420p")
             for frame in footage(LOOP_S * fps, size):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
             container.mux(stream.encode(None))
@@ -59,6 +64,15 @@ def recording(
                         packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, copy
                         container.mux(packet)
     return path
+
+
+def stills_by_grade(folder: Path, count: int) -> Path:
+    """Of 720 x 576. The grades are arbitrary."""
+    if not folder.exists():
+        for index, frame in enumerate(footage(count, SD[0])):
+            (grade := folder / str(4 * index // count)).mkdir(parents=True, exist_ok=True)
+            (grade / f"{index}.jpg").write_bytes(to_jpeg(frame, 90))
+    return folder
 
 
 @dataclass
@@ -89,6 +103,17 @@ def measure(*arguments: object, stdin: Any = None, cwd: Path | None = None) -> M
     if status:
         raise RuntimeError(f"exit status {status} from {arguments}")
     return Measured(time.perf_counter() - began, memory)
+
+
+def against(scratch: Path, *arguments: object) -> str:
+    """A command's time, and with UC_GRADER_AGAINST its speed against that checkout's. It is given a new `--out`."""
+
+    def wall_s(checkout: Path | None = None) -> float:
+        with tempfile.TemporaryDirectory(dir=scratch) as out:
+            return measure(*arguments, "--out", out, cwd=checkout).wall_s
+
+    ours, other = wall_s(), os.environ.get("UC_GRADER_AGAINST")
+    return f"{ours:.1f} s" + (f", {wall_s(Path(other)) / ours:.2f} x the other checkout" if other else "")
 
 
 def report_in(folder: Path) -> Any:
