@@ -37,7 +37,9 @@ def upload(folder: Path) -> None:
             command_s = measure(*STREAMER, video, "--overwrite", "--out", folder / "plain").wall_s
             began, seen_s = time.perf_counter(), dict[str, float]()
             with video.open("rb") as body:
-                client.post("/api/uploads", params={"name": video.name}, content=body).raise_for_status()
+                client.post(
+                    "/api/uploads", params={"name": video.name, "model": "default"}, content=body
+                ).raise_for_status()
             sent_s = time.perf_counter() - began
             while "done" not in seen_s:
                 latest = client.get("/api/uploads").json()[0]
