@@ -54,7 +54,7 @@ def formats(folder: Path) -> None:
         "MJPEG, 1080p30, 60 s": [recording(folder / "jpeg.mov", HD[0], 30, 60, 60, "mjpeg")],
         "ProRes, 1080p30, 60 s": [recording(folder / "prores.mov", HD[0], 30, 150, 60, "prores_aw")],
         "DV, 576i25, 300 s": [recording(folder / "dv.mov", SD[0], 25, 25, 300, "dvvideo")],
-        "1,000 stills of 720 x 576": ["--images", stills_by_grade(folder / "graded-1000", 1000)],
+        "1,000 stills of 720 x 576": ["--images", stills_by_grade(folder, 1000)],
     }
     for name, words in jobs.items():
         print(f"{name}: {against(folder, *STREAMER, *words)}")

@@ -20,7 +20,7 @@ from tabulate import tabulate
 from export.frames import synthetic_frames
 from export.untrained import bundle_to_time
 from streamer import Grader, Settings
-from streamer.machine import NO_GPU, cores, has_gpu
+from streamer.machine import NO_GPU, has_gpu
 from streamer.model.backends import NAMES
 from streamer.model.loaded import Model
 from streamer.parallel import parallel_map
@@ -114,7 +114,7 @@ def figures(scratch: Path, models: list[str], backend: str, scale: Scale) -> Ite
     yield "default", of_the_command("plain command with nothing built", video, scratch / "plain", [])
 
     for recipe in RECIPES:
-        yield recipe, Figure("training's data loading, views/s", views_a_second(scratch, recipe, cores(), scale.stills))
+        yield recipe, Figure("training's data loading, views/s", views_a_second(scratch, recipe, scale.stills))
 
     def of_a_model(name: str, work: Path) -> Iterator[Figure]:
         folder = bundle_to_time(name, work / "bundle").folder

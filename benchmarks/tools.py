@@ -66,9 +66,9 @@ def recording(
     return path
 
 
-def stills_by_grade(folder: Path, count: int) -> Path:
-    """Of 720 x 576. The grades are arbitrary."""
-    if not folder.exists():
+def stills_by_grade(scratch: Path, count: int) -> Path:
+    """Of 720 x 576, made once for each count. The grades are arbitrary."""
+    if not (folder := scratch / f"graded-{count}").exists():
         for index, frame in enumerate(footage(count, SD[0])):
             (grade := folder / str(4 * index // count)).mkdir(parents=True, exist_ok=True)
             (grade / f"{index}.jpg").write_bytes(to_jpeg(frame, 90))

@@ -1,6 +1,6 @@
 """What users wait for besides a grade, each on a small and a large input."""
 
-import socket
+import re
 import subprocess
 import sys
 import time
@@ -56,47 +56,41 @@ def upload(folder: Path) -> None:
 
 @contextmanager
 def _app(results: Path) -> Iterator[httpx.Client]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    words = [sys.executable, "-m", "demo", "--port", str(port), "--results", str(results)]
-    with (
-        subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process,
-        httpx.Client(
-            base_url=f"http://127.0.0.1:{port}", headers={"x-requested-with": "benchmark"}, trust_env=False
-        ) as client,
-    ):
+    words = [sys.executable, "-m", "demo", "--port", "0", "--results", str(results)]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
-            next(line for line in process.stdout or () if line.startswith(b"Serving"))
-            client.get("/")  # for its cookie
-            yield client
+            address = next(found[1] for line in process.stdout or () if (found := re.match(r"Serving (\S+),", line)))
+            with httpx.Client(base_url=address, headers={"x-requested-with": "benchmark"}, trust_env=False) as client:
+                client.get("/")  # for its cookie
+                yield client
         finally:
             process.terminate()
 
 
 def learning(folder: Path) -> None:
     for count in (100, 1000):
-        stills = stills_by_grade(folder / f"graded-{count}", count)
+        stills = stills_by_grade(folder, count)
         for command in ("evaluate", "adapt"):
             print(f"trainer {command}, {count} stills: {against(folder, '-m', 'trainer', command, '--data', stills)}")
 
 
 def loading(folder: Path) -> None:
     for recipe in RECIPES:
-        print(f"Training views, {recipe}, {cores()} workers: {views_a_second(folder, recipe, cores()):.0f} a second")
+        print(f"Training views, {recipe}, {cores()} workers: {views_a_second(folder, recipe):.0f} a second")
 
 
-def views_a_second(folder: Path, name: str, workers: int, count: int = 1000, epochs: int = 5) -> float:
-    """A recipe's first epochs with no model, from stills that have not been read yet."""
+def views_a_second(folder: Path, name: str, count: int = 1000) -> float:
+    """A recipe's first five epochs with no model and a worker for each core, from stills not yet read."""
     from trainer.augment.pictures import forget_pictures
     from trainer.data.layouts import load_data
     from trainer.recipes.schema import load_recipe
     from trainer.training.draws import draws
     from trainer.training.loading import batches_of
 
-    recipe, stills = load_recipe(name), load_data(stills_by_grade(folder / f"graded-{count}", count)).stills
+    recipe, stills = load_recipe(name), load_data(stills_by_grade(folder, count)).stills
     per_epoch = max(1, count // recipe.batch)
-    drawn = draws(recipe, stills, range(epochs * per_epoch), per_epoch, slice(None))
+    drawn = draws(recipe, stills, range(5 * per_epoch), per_epoch, slice(None))
     forget_pictures()
     began = time.perf_counter()
-    views = sum(len(batch["frames"]) for batch in batches_of(recipe, stills, None, drawn, workers))
+    views = sum(len(batch["frames"]) for batch in batches_of(recipe, stills, None, drawn, cores()))
     return views / (time.perf_counter() - began)
